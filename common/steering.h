@@ -135,6 +135,40 @@ typedef struct {
     } frames[MAX_DEPARTURE_FRAMES];
 } Departure;
 
+enum { MAX_EDGES = 64, MAX_CONTENDERS = 64 };
+
+/* One thread's part in a predicted cycle: where it took a lock, and where it took the next. */
+typedef struct {
+    uint32_t held_stack, wanted_stack;
+} CycleEdge;
+
+typedef uint64_t EdgeSet; /* a bit for each */
+
+typedef struct {
+    uint64_t address;
+    bool is_shared;
+} LockUse;
+
+enum { CONTENDER_NONE, CONTENDER_HELD, CONTENDER_LOCKING };
+
+/* A thread that has come to an edge's second lock. */
+typedef struct {
+    _Atomic uint32_t state;
+    int32_t pid;
+    EdgeSet edges; /* several, if their stacks are alike */
+    LockUse held, wanted;
+} Contender;
+
+/* What one run of `heddle confirm` has come to. */
+typedef struct {
+    _Atomic EdgeSet arrived; /* at their first locks */
+    _Atomic uint64_t held_ns;
+    _Atomic uint32_t holds;
+    _Atomic bool is_guarded; /* a spin lock, for adding and removing contenders */
+    _Atomic uint64_t closed; /* a bit for each contender in a cycle of actual addresses */
+    Contender contenders[MAX_CONTENDERS];
+} Attempt;
+
 typedef struct {
     uint64_t offset;
     uint32_t count;
@@ -147,9 +181,21 @@ typedef struct {
     _Atomic bool is_free;
     bool has_every_lock;
     uint64_t end_ns; /* of the recording */
-    PlanTable images, threads, objects, stacks, steps;
+    PlanTable stacks;
+    /* A replay's. */
+    PlanTable images, threads, objects, steps;
     Departure departure;
+    /* A cycle's. */
+    PlanTable edges;
+    uint64_t hold_ns; /* the longest that a thread is held at a time */
+    Attempt attempt;
 } Plan;
+
+/* Once its threads have been held for this long in all, a run is left alone. */
+static inline uint64_t plan_hold_budget_ns(const Plan *plan)
+{
+    return 4 * plan->edges.count * plan->hold_ns;
+}
 
 #define PLAN_TABLE(plan, Type, table) ((Type *)((char *)(plan) + (plan)->table.offset))
 #define plan_image(plan, index) (PLAN_TABLE(plan, SteeredImage, images) + (index))
@@ -157,3 +203,4 @@ typedef struct {
 #define plan_object(plan, index) (PLAN_TABLE(plan, SteeredObject, objects) + (index))
 #define plan_stack(plan, index) (PLAN_TABLE(plan, const SteeredStack, stacks) + (index))
 #define plan_step(plan, index) (PLAN_TABLE(plan, const Step, steps) + (index))
+#define plan_edge(plan, index) (PLAN_TABLE(plan, const CycleEdge, edges) + (index))

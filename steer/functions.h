@@ -28,11 +28,14 @@ typedef enum { BLOCKS, UNTIL_1, UNTIL_2, UNTIL_3, TRIES } Patience;
     ROW(pthread_rwlock_trywrlock, LOCK, CODE, TRIES, pthread_rwlock_trywrlock) \
     ROW(pthread_rwlock_timedwrlock, LOCK, CODE, UNTIL_1, pthread_rwlock_trywrlock) \
     ROW(pthread_rwlock_clockwrlock, LOCK, CODE, UNTIL_2, pthread_rwlock_trywrlock) \
+    ROW(pthread_rwlock_unlock, UNLOCK, CODE, BLOCKS, none) \
     ROW(pthread_spin_lock, LOCK, CODE, BLOCKS, pthread_spin_trylock) \
     ROW(pthread_spin_trylock, LOCK, CODE, TRIES, pthread_spin_trylock) \
+    ROW(pthread_spin_unlock, UNLOCK, CODE, BLOCKS, none) \
     ROW(mtx_lock, LOCK, C11, BLOCKS, mtx_trylock) \
     ROW(mtx_trylock, LOCK, C11, TRIES, mtx_trylock) \
     ROW(mtx_timedlock, LOCK, C11, UNTIL_1, mtx_trylock) \
+    ROW(mtx_unlock, UNLOCK, C11, BLOCKS, none) \
     ROW(sem_wait, SEM_WAIT, ERRNO, BLOCKS, sem_trywait) \
     ROW(sem_trywait, SEM_WAIT, ERRNO, TRIES, sem_trywait) \
     ROW(sem_timedwait, SEM_WAIT, ERRNO, UNTIL_1, sem_trywait) \

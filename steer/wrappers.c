@@ -1,8 +1,10 @@
 /* The exported functions, one for each row of the table. */
+#include "steer/cycle.h"
 #include "steer/replay.h"
 #include "steer/stacks.h"
 
-static bool has_started, is_steered;
+static bool has_started;
+static long (*steer_call)(const Call *call); /* NULL if this process is not steered */
 
 /* Another library's constructor may take a lock before this one has run. There is one thread then,
  * as making a second goes through here. */
@@ -15,7 +17,8 @@ __attribute__((constructor)) static void start(void)
     functions_find_reals();
     session_open();
     stacks_start();
-    is_steered = plan && replay_start();
+    if (plan)
+        steer_call = plan->edges.count > 0 ? cycle_call : replay_start() ? replay_call : NULL;
     errno = saved;
 }
 
@@ -23,7 +26,7 @@ static long steer(const Call *call)
 {
     if (!has_started)
         start();
-    return is_steered && is_steering() ? replay_call(call) : call_real(call);
+    return steer_call && is_steering() ? steer_call(call) : call_real(call);
 }
 
 /* Each has a name of its own in C, so that it does not clash with its prototype. */

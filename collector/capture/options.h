@@ -30,10 +30,11 @@ typedef struct {
     bool wants_slowest;
     bool is_for_latency;       /* so the fastest way is worth more than every lock */
     bool samples_are_optional; /* the user did not ask for them */
-    /* replay's. */
+    /* replay's and confirm's. */
     const char *input;        /* the trace to follow */
     const char *chosen_locks; /* a file, or NULL */
     double patience_s;        /* 0 if it was not given */
+    uint64_t runs;            /* likewise */
     /* The daemon's. */
     const char *socket, *folder;
     uid_t allowed_users[MAX_ALLOWED_USERS];

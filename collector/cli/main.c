@@ -34,6 +34,10 @@ static const struct {
      .summary =
          "Runs a program again, with its threads taking each lock in the trace's order.\n"
          "Where the run departs from the trace, it says how, and lets the program run free."},
+    {"confirm", "try to make the deadlocks happen that a trace predicts", confirm_main,
+     "confirm TRACE [OPTION...] -- PROGRAM [ARG...]",
+     .summary = "Runs a program, and steers it into each lock-order cycle that the trace has.\n"
+                "It exits with 1 if a deadlock happened, which it ends by killing the program."},
     {"daemon", "record whichever programs are started to join it", daemon_main,
      "daemon --socket PATH --dir DIR [OPTION...]",
      .summary =

@@ -89,6 +89,12 @@ static bool take_requests(RecordOptions *options, const char *value, GError **er
            fail(error, "--requests needs a whole number above 0, not '%s'", value);
 }
 
+static bool take_runs(RecordOptions *options, const char *value, GError **error)
+{
+    return g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, &options->runs, NULL) ||
+           fail(error, "--runs needs a whole number above 0, not '%s'", value);
+}
+
 static bool take_seconds(const char *option, const char *value, double *seconds, GError **error)
 {
     char *end = NULL;
@@ -176,15 +182,16 @@ enum {
     FOR_DAEMON = 1 << 3,
     FOR_SYMBOLIZE = 1 << 4,
     FOR_REPLAY = 1 << 5,
-    FOR_STEERING = FOR_REPLAY,
+    FOR_CONFIRM = 1 << 6,
+    FOR_STEERING = FOR_REPLAY | FOR_CONFIRM,
     FOR_TARGETS = FOR_ATTACH | FOR_EXPLAIN,
     FOR_RECORDERS = FOR_RECORD | FOR_TARGETS | FOR_DAEMON,
     FOR_ALL = FOR_RECORDERS | FOR_SYMBOLIZE,
 };
 
 /* In the order of those bits. */
-static const char *const command_names[] = {"record", "attach",    "explain",
-                                            "daemon", "symbolize", "replay"};
+static const char *const command_names[] = {"record",    "attach", "explain", "daemon",
+                                            "symbolize", "replay", "confirm"};
 
 #define FIELD(name) .field = offsetof(RecordOptions, name)
 
@@ -207,6 +214,10 @@ static const struct {
      FIELD(chosen_locks), .commands = FOR_REPLAY},
     {"patience", 0, "SECONDS", "how late a thread may be before the others go free (5)",
      .take = take_patience, .commands = FOR_REPLAY},
+    {"output", 'o', "FILE", "the trace of a deadlock that happens (deadlock.heddle)",
+     .take = take_output, .commands = FOR_CONFIRM},
+    {"runs", 0, "N", "how many runs to give each cycle (10)", .take = take_runs,
+     .commands = FOR_CONFIRM},
     {"slowest", 0, NULL, "draw the slowest request, not a typical one", FIELD(wants_slowest),
      .commands = FOR_EXPLAIN},
     {"requests", 0, "N", "stop at this many requests (200, or 500 for the slowest)",

@@ -3,6 +3,7 @@
 #include "collector/cli/steered.h"
 #include "collector/os/graphsh.h"
 #include "collector/os/say.h"
+#include "collector/steering/processes.h"
 #include "collector/steering/progress.h"
 #include "common/fail.h"
 
@@ -12,6 +13,12 @@ static char *spell_options(const char *locks)
 {
     g_autofree char *path = locks ? quote_for_graphsh(locks) : NULL;
     return path ? g_strconcat("--locks ", path, NULL) : g_strdup("");
+}
+
+static bool has_daemon(const SharedPlan *shared)
+{
+    g_autoptr(GArray) pids = steered_processes(shared, 0);
+    return pids->len > 0;
 }
 
 static bool replay(Steered *steered, const RecordOptions *options, GError **error)
@@ -28,7 +35,7 @@ static bool replay(Steered *steered, const RecordOptions *options, GError **erro
                                .patience_ns = (uint64_t)(1e9 * patience_s)};
     /* A daemon is followed for as long as it has steps to take. */
     while (steered->child ||
-           (steered->has_processes && !progress.has_reported && !steered->interruption))
+           (!progress.has_reported && !steered->interruption && has_daemon(&shared)))
         replay_progress_look(&progress, steered_wait(steered));
     if (replay_progress_finish(&progress))
         return true;

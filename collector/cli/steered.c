@@ -60,7 +60,7 @@ bool steered_start(Steered *steered, const SharedPlan *shared, const char *outpu
     else
         g_unsetenv("LD_PRELOAD");
     steered->child = MAX(child, 0);
-    return steered->has_processes = child > 0;
+    return child > 0;
 }
 
 static void reap_children(Steered *steered)
@@ -73,7 +73,6 @@ static void reap_children(Steered *steered)
         steered->child = 0;
         steered->status = program_exit_status(status);
     }
-    steered->has_processes = pid == 0;
 }
 
 static void take_signal(Steered *steered, const struct signalfd_siginfo *info)

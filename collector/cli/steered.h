@@ -10,10 +10,9 @@ typedef struct {
     char *path, *library;
     Inheritance inheritance;
     int signals, probe;
-    pid_t child;        /* the program or its recorder; 0 once that has exited */
-    bool has_processes; /* the child, or any that it left behind */
-    int status;         /* the child's, as a shell gives it */
-    int interruption;   /* the last SIGINT, SIGTERM, SIGHUP or SIGQUIT that came, or 0 */
+    pid_t child;      /* the program or its recorder; 0 once that has exited */
+    int status;       /* the child's, as a shell gives it */
+    int interruption; /* the last SIGINT, SIGTERM, SIGHUP or SIGQUIT that came, or 0 */
 } Steered;
 
 /* Checks the command line and finds the program. On failure, `status` is the one to exit with. */

@@ -34,20 +34,34 @@ void say_progress_end(void)
         (void)fputs(ERASE_LINE, stderr);
 }
 
-void say(const char *format, ...)
+G_GNUC_PRINTF(3, 0)
+static void print_line(FILE *stream, const char *prefix, const char *format, va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, format);
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     g_autofree char *text = g_utf8_make_valid(raw, -1);
-    g_autoptr(GString) line = g_string_new("heddle: ");
+    g_autoptr(GString) line = g_string_new(prefix);
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         const gunichar letter = g_utf8_get_char(at);
         g_string_append_unichar(line, g_unichar_iscntrl(letter) ? '?' : letter);
     }
     say_progress_end();
-    fprintf(stderr, "%s\n", line->str);
+    fprintf(stream, "%s\n", line->str);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stderr, "heddle: ", format, arguments);
+    va_end(arguments);
+}
+
+void say_answer(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stdout, "", format, arguments);
+    va_end(arguments);
 }
 
 int say_failure(const GError *error)

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t last_ns;          /* the recorded time of the latest step taken */
     const SteeredThread *late; /* the one with the earliest step that is not taken, or NULL */
     bool has_held_thread;
+    bool has_blocked_thread; /* in a lock call that never returned */
 } Survey;
 
 static const Step *next_step(Plan *plan, const SteeredThread *thread)
@@ -46,6 +47,9 @@ static Survey survey_threads(Plan *plan)
         const uint32_t next = thread->next_step;
         survey.taken += next - thread->first_step;
         survey.has_held_thread |= thread->is_held;
+        const Step *last = next > thread->first_step ? plan_step(plan, next - 1) : NULL;
+        survey.has_blocked_thread |=
+            last && last->outcome == OUTCOME_NEVER_RETURNS && step_has_turn(last);
         survey.last_ns = MAX(survey.last_ns, reached_ns(plan, thread));
         if (next < thread->end_step &&
             (!survey.late || due_ns(plan, thread) < due_ns(plan, survey.late)))
@@ -92,7 +96,10 @@ static void report_outcome(ReplayProgress *progress, const Survey *survey)
     if (atomic_exchange(&progress->plan->departure.is_written, false))
         difference_say_departure(progress->plan, progress->trace, survey->taken);
     else if (!survey->late && !progress->has_reported && !progress->plan->departure.is_claimed)
-        say("replayed all %u steps", survey->taken);
+        say("replayed all %u steps%s", survey->taken,
+            survey->has_blocked_thread
+                ? "; as in the recording, a thread is left waiting for a lock"
+                : "");
     else
         return;
     progress->has_reported = true;

@@ -54,11 +54,11 @@ static json_t *deadlock_json(Context *context, const Deadlock *deadlock)
         json_array_append_new(
             behind,
             json_integer(tree_thread(tree, g_array_index(deadlock->behind, uint32_t, i))->number));
-    return json_pack("{so ss sb sI so so sb sb}", "locks", locks, "kind",
+    return json_pack("{so ss sb sI so so sb sb sI}", "locks", locks, "kind",
                      deadlock_kind_name(deadlock->kind), "actual", deadlock->kind != DEADLOCK_ORDER,
                      "pid", (json_int_t)tree_thread(tree, step_at(deadlock, 0)->thread)->pid,
                      "edges", edges, "blocked", behind, "doubtful", deadlock->doubted != NO_ID,
-                     "gated", deadlock->is_gated);
+                     "gated", deadlock->is_gated, "first_alike", (json_int_t)deadlock->sample);
 }
 
 typedef struct {

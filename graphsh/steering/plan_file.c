@@ -11,6 +11,7 @@ PlanFile *plan_file_new(const Trace *trace)
     file->objects = ARRAY_OF(SteeredObject);
     file->stacks = ARRAY_OF(SteeredStack);
     file->steps = ARRAY_OF(Step);
+    file->edges = ARRAY_OF(CycleEdge);
     file->stack_of_frame = no_ids_new(trace_summary(trace)->frames);
     file->stack_ids =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
@@ -24,6 +25,7 @@ void plan_file_free(PlanFile *file)
     g_array_unref(file->objects);
     g_array_unref(file->stacks);
     g_array_unref(file->steps);
+    g_array_unref(file->edges);
     g_free(file->stack_of_frame);
     g_hash_table_unref(file->stack_ids);
     g_free(file);
@@ -85,11 +87,9 @@ void plan_file_write(PlanFile *file, FILE *stream)
     const struct {
         PlanTable *table;
         GArray *array;
-    } parts[] = {{&plan->images, file->images},
-                 {&plan->threads, file->threads},
-                 {&plan->objects, file->objects},
-                 {&plan->stacks, file->stacks},
-                 {&plan->steps, file->steps}};
+    } parts[] = {{&plan->images, file->images},   {&plan->threads, file->threads},
+                 {&plan->objects, file->objects}, {&plan->stacks, file->stacks},
+                 {&plan->steps, file->steps},     {&plan->edges, file->edges}};
     plan->bytes = padded(sizeof *plan);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         *parts[i].table = (PlanTable){plan->bytes, parts[i].array->len};

@@ -9,7 +9,7 @@
 typedef struct {
     Plan header;
     const Trace *trace;
-    GArray *images, *threads, *objects, *stacks, *steps;
+    GArray *images, *threads, *objects, *stacks, *steps, *edges;
     uint32_t *stack_of_frame;
     GHashTable *stack_ids;
 } PlanFile;

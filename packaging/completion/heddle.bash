@@ -43,7 +43,7 @@ _heddle() {
 
     # What follows record's options, or the -- of the others, is another program's command line.
     for ((i = 2; i < cword; i++)); do
-        if [[ ${words[1]} == @(record|explain|replay) && ${words[i]} == -- ]]; then
+        if [[ ${words[1]} == @(record|explain|replay|confirm) && ${words[i]} == -- ]]; then
             _heddle_program $((i + 1))
             return
         elif [[ ${words[1]} == record && ${words[i]} != -* ]]; then
@@ -68,7 +68,7 @@ _heddle() {
         attach:* | explain:*) _pids ;;
         ctl:) _heddle_offer "$(_heddle_commands)" ;;
         ctl:snapshot) _filedir ;;
-        info: | symbolize: | replay:) _filedir '@(heddle|heddle.old)' ;;
+        info: | symbolize: | replay: | confirm:) _filedir '@(heddle|heddle.old)' ;;
         esac
     fi
     __ltrim_colon_completions "$cur"
