@@ -3,18 +3,32 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 enum { NS_PER_SECOND = 1000000000 };
 
 Plan *plan;
 
+extern void *__libc_stack_end;
+
+/* A preinit function may take a lock before libc has set `environ`. The array follows argv. */
+static const char *find_path(void)
+{
+    static const char prefix[] = STEERING_VARIABLE "=";
+    long *start = __libc_stack_end;
+    for (char **entry = environ ?: (char **)(start + 1 + start[0] + 1); *entry; entry++)
+        if (strncmp(*entry, prefix, strlen(prefix)) == 0)
+            return *entry + strlen(prefix);
+    return NULL;
+}
+
 void session_open(void)
 {
-    const char *path = secure_getenv(STEERING_VARIABLE);
+    const char *path = find_path();
     const int fd = path ? (int)real_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC) : -1;
     if (fd < 0)
         return;

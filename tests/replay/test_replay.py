@@ -86,6 +86,15 @@ def test_threads_end_as_they_did(program, trace):
     assert result.stdout == expected and is_whole(result.stderr), result.stderr
 
 
+@pytest.mark.parametrize("source", [
+    "abrupt-exit.c", "cancel-blocked-threads.c", "cond-timedwait-monotonic.c",
+    "daemon-closes-descriptors.c", "errno-survives-calls.c", "lock-before-and-after-main.c",
+    "malloc-takes-mutex.c", "many-short-threads.c", "tiny-thread-stack.c"])
+def test_a_program_of_a_kind_that_breaks_tracers_runs_as_ever(program, trace, source):
+    path = program(harness.ROOT / "tests/record/programs" / source)
+    assert harness.record(trace, path).stdout == replay(trace, path).stdout == f"{path.name} ok\n"
+
+
 @pytest.mark.parametrize("how, deed, recorded, now", [
     ("call", "made another call", "usual_path", "other_path"),
     ("object", "made its call on another object", "usual_path", "usual_path"),
