@@ -92,8 +92,8 @@ static bool precedes_call(const SegmentRows *report, const CriticalStep *step)
 static bool is_in_call(const SegmentRows *report, const CriticalStep *step)
 {
     return step->kind != CRITICAL_RUNNING && step->kind != CRITICAL_PREEMPTED &&
-           step->kind != CRITICAL_QUEUED && !step->is_outside_calls && step->cause == NO_ID &&
-           !is_before_read(report, step) && !precedes_call(report, step);
+           step->kind != CRITICAL_QUEUED && !step->is_outside_calls && !step->is_unexplained &&
+           step->cause == NO_ID && !is_before_read(report, step) && !precedes_call(report, step);
 }
 
 static void describe_delay(const SegmentRows *report, const CriticalStep *step, GString *text)
@@ -107,6 +107,8 @@ static void describe_delay(const SegmentRows *report, const CriticalStep *step, 
             return;
         g_string_append(text, ", ");
     }
+    if (step->is_unexplained)
+        g_string_append(text, UNEXPLAINED_WORDS ", ");
     if (step->cause != NO_ID) {
         g_string_append(text, "from ");
         tree_append_brief_label(report->context->tree, step->cause, text);

@@ -31,7 +31,7 @@ static uint64_t stalled_ns_in_process(Context *context, const CriticalStep *step
 static uint64_t stalled_ns_of(Context *context, const Request *request, const CriticalStep *step)
 {
     /* Unread bytes wait for whichever thread polls or accepts for the one that reads them. */
-    if (step->kind == CRITICAL_TRANSIT ||
+    if (step->kind == CRITICAL_TRANSIT || step->is_upkeep ||
         (step->kind == CRITICAL_WAITING && step->end_ns <= request->read_ns))
         return stalled_ns_in_process(context, step);
     const InvocationId holder = critical_holder(context, step);

@@ -15,6 +15,8 @@ typedef enum {
     CRITICAL_STATES
 } CriticalState;
 
+#define UNEXPLAINED_WORDS "or in work that is not shown"
+
 enum { MAX_RUNNING_FUNCTIONS = 3 };
 
 typedef struct {
@@ -48,6 +50,8 @@ typedef struct {
     bool is_outside_calls;
     bool may_be_preempted; /* for part of such a wait */
     bool was_woken;        /* preempted within `call`, whose wait was over */
+    bool is_unexplained;   /* waiting, or else in work that is not known to be the request's */
+    bool is_upkeep;        /* queued unread, while its thread worked for no request */
     bool is_unmeasured;    /* running, as far as the trace tells: it may have been blocked */
 } CriticalStep;
 

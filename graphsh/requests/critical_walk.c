@@ -4,6 +4,7 @@
 #include "graphsh/completeness/cpu_spans.h"
 #include "graphsh/requests/call_states.h"
 #include "graphsh/requests/thread_calls.h"
+#include "graphsh/requests/upkeep.h"
 
 /* A poll that takes this long has slept, so its thread had nothing to do. */
 enum { SHORTEST_IDLE_NS = 50000 };
@@ -15,6 +16,7 @@ typedef struct {
     const CallTree *tree;
     const Channels *channels;
     const ThreadCalls *calls;
+    const Journey *own;
     GHashTable *previous;      /* by call: the journey's call before it on its thread */
     GHashTable *links;         /* by call: the Link that led to it */
     GArray *steps;             /* the latest first */
@@ -32,6 +34,7 @@ typedef struct {
     /* The poll in which the thread later slept with the request put aside, or NO_ID. Until then the
      * request was not ready, whatever else the thread did. */
     InvocationId idle;
+    bool has_unsure_work; /* as the request has */
 } Walk;
 
 /* What a thread did for others, in some time before the walk's call. */
@@ -74,7 +77,7 @@ static bool is_own(const Walk *walk, InvocationId id)
 /* Whether a step goes on in the one after it. */
 static bool continues(const CallTree *tree, const CriticalStep *step, const CriticalStep *later)
 {
-    if (step->kind != later->kind)
+    if (step->kind != later->kind || later->is_upkeep)
         return false;
     return step->kind == CRITICAL_RUNNING
                ? tree_thread_of(tree, step->call) == tree_thread_of(tree, later->call)
@@ -255,22 +258,64 @@ static OtherWork find_other_work(const Walk *walk, uint64_t from_ns, uint64_t sh
     return work;
 }
 
-/* The time since `from_ns`, in which the request was there for the walk's call to take. */
+/* The time since `from_ns`, in which the request was there for the walk's call to take, and its
+ * thread served no other. */
+static void account_untaken(Walk *walk, CriticalState otherwise, uint64_t from_ns,
+                            InvocationId cause)
+{
+    if (cause == NO_ID) {
+        g_autoptr(GArray) busy = upkeep_find(walk->context, walk->own, walk->at,
+                                             MAX(from_ns, walk->start_ns), walk->now_ns);
+        FOR_EACH(Upkeep, upkeep, busy) {
+            account(walk, otherwise, upkeep->end_ns, cause);
+            const guint count = walk->steps->len;
+            account(walk, CRITICAL_QUEUED, upkeep->start_ns, cause);
+            if (walk->steps->len > count)
+                g_array_index(walk->steps, CriticalStep, count).is_upkeep = true;
+        }
+    }
+    account(walk, otherwise, from_ns, cause);
+}
+
+/* The same, but for the other requests. `cause` is NO_ID if the walk's call is the first read. */
 static void account_delay(Walk *walk, CriticalState otherwise, uint64_t from_ns, InvocationId cause)
 {
     const OtherWork work = find_other_work(walk, from_ns, SHORTEST_WAIT_NS);
     /* What is too brief for a sleep is the thread's way to that work, or back from it. */
     if (work.end_ns == 0 || work.end_ns + SHORTEST_IDLE_NS < walk->now_ns)
-        account(walk, otherwise, MAX(from_ns, work.end_ns), cause);
+        account_untaken(walk, otherwise, MAX(from_ns, work.end_ns), cause);
     account(walk, CRITICAL_QUEUED,
             work.start_ns > from_ns + SHORTEST_IDLE_NS ? work.start_ns : from_ns, cause);
-    account(walk, otherwise, from_ns, cause);
+    account_untaken(walk, otherwise, from_ns, cause);
+}
+
+/* Whether the request may have been elsewhere, or the other work of the walk's thread its own. */
+static bool may_be_misplaced(const Walk *walk)
+{
+    const Requests *requests = context_requests(walk->context);
+    const RequestId served =
+        requests_share(requests, walk->at) ? NO_ID : requests_of(requests, walk->at);
+    return walk->has_unsure_work ||
+           (served != NO_ID && request_has_unsure_work(requests_get(requests, served)));
+}
+
+static void account_unexplained(Walk *walk, uint64_t from_ns, InvocationId cause)
+{
+    const uint64_t until_ns = walk->now_ns;
+    walk->idle = NO_ID;
+    account(walk, CRITICAL_WAITING, from_ns, cause);
+    if (walk->now_ns < until_ns)
+        g_array_index(walk->steps, CriticalStep, walk->steps->len - 1).is_unexplained = true;
 }
 
 /* The time since `from_ns`, in which the thread had put the request aside. That was not ready until
  * its reply was announced, or while the thread slept for want of work. */
 static void account_put_aside(Walk *walk, uint64_t from_ns)
 {
+    if (walk->awaited == NO_ID && may_be_misplaced(walk)) {
+        account_unexplained(walk, from_ns, NO_ID);
+        return;
+    }
     uint64_t ready_ns = walk->awaited == NO_ID ? from_ns : MAX(from_ns, walk->announced_ns);
     const OtherWork work = find_other_work(walk, ready_ns, SHORTEST_IDLE_NS);
     if (work.idle != NO_ID)
@@ -311,9 +356,12 @@ static bool cross(Walk *walk, uint64_t since_ns)
             channels_end_of(walk->channels, walk->awaited)) {
         walk->at = walk->awaited;
         account(walk, CRITICAL_WAITING, cause_ns, NO_ID);
+    } else if (is_message(walk, link)) {
+        account_delay(walk, CRITICAL_TRANSIT, cause_ns, link->cause);
+    } else if (link->kind == LINK_INFERRED && may_be_misplaced(walk)) {
+        account_unexplained(walk, cause_ns, link->cause);
     } else {
-        account_delay(walk, is_message(walk, link) ? CRITICAL_TRANSIT : CRITICAL_WAITING, cause_ns,
-                      link->cause);
+        account_delay(walk, CRITICAL_WAITING, cause_ns, link->cause);
     }
     walk->at = link->cause;
     walk->pending = NULL;
@@ -388,10 +436,12 @@ GArray *critical_walk(Context *context, const Request *request, const Journey *j
                  .calls = context_thread_calls(context),
                  .awaited = NO_ID,
                  .channels = context_channels(context),
+                 .own = journey,
                  .previous = previous,
                  .links = links,
                  .waiter = NO_ID,
                  .idle = NO_ID,
+                 .has_unsure_work = request_has_unsure_work(request),
                  .steps = backwards,
                  .start_ns = request->read_ns,
                  .now_ns = request->end_ns,

@@ -75,9 +75,9 @@ static void drop_loose_links(const CallTree *tree, Journey *journey)
 {
     guint kept = 0;
     FOR_EACH(Link, link, journey->links)
-        if (g_array_binary_search(journey->calls, &link->cause, compare_ids, NULL) &&
+        if (journey_has_call(journey, link->cause) &&
             (tree_parent_of(tree, link->effect) == NO_ID ||
-             g_array_binary_search(journey->calls, &link->effect, compare_ids, NULL)))
+             journey_has_call(journey, link->effect)))
             g_array_index(journey->links, Link, kept++) = *link;
     g_array_set_size(journey->links, kept);
 }
@@ -103,6 +103,11 @@ Journey requests_journey(const Requests *requests, RequestId id)
     drop_loose_links(requests->tree, &journey);
     sort_distinct(journey.links);
     return journey;
+}
+
+bool journey_has_call(const Journey *journey, InvocationId id)
+{
+    return g_array_binary_search(journey->calls, &id, compare_ids, NULL);
 }
 
 void journey_clear(Journey *journey)

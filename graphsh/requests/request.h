@@ -37,6 +37,14 @@ static inline bool request_may_have_waited(const Request *request)
     return request->margin_ns > MAX(1000000, (request->end_ns - request->start_ns) / 20);
 }
 
+/* Whether its threads' work may in truth be another request's, or another's work may be its own. */
+static inline bool request_has_unsure_work(const Request *request)
+{
+    return request->doubts &
+           (request_doubt_bit(REQUEST_DOUBT_HAND_OFF) | request_doubt_bit(REQUEST_DOUBT_ORDER) |
+            request_doubt_bit(REQUEST_DOUBT_JOB) | request_doubt_bit(REQUEST_DOUBT_WATCHED));
+}
+
 /* Whether a call began before a request's reply was complete. */
 static inline bool request_is_open_at(const Request *request, InvocationId id)
 {

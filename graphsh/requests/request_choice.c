@@ -8,30 +8,36 @@ static bool is_start_up(Context *context, RequestId id)
     return shapes_get(shapes, shapes_of(shapes, id))->is_start_up;
 }
 
-/* Whether a request of a rarer shape shows the same thing more fully, or more surely. */
-static bool is_better(const Request *other, const Request *commonest)
+/* Whether a rarer shape shows the same thing more fully or more surely, or is nearly as common and
+ * has no doubt. */
+static bool is_better(const Requests *requests, const ShapeSummary *rarer,
+                      const ShapeSummary *commonest)
 {
-    if (other->may_be_partial || g_strcmp0(other->operation, commonest->operation) != 0)
+    const Request *other = requests_get(requests, rarer->typical),
+                  *usual = requests_get(requests, commonest->typical);
+    const bool is_same = g_strcmp0(other->operation, usual->operation) == 0;
+    if (other->may_be_partial)
         return false;
-    return (commonest->may_be_partial && other->threads > commonest->threads) ||
-           (commonest->operation && commonest->doubts && !other->doubts);
+    if (is_same && usual->may_be_partial && other->threads > usual->threads)
+        return true;
+    return usual->doubts && !other->doubts &&
+           ((is_same && usual->operation) || 2 * rarer->count >= commonest->count);
 }
 
 RequestId request_choose_typical(Context *context, const GArray *selection)
 {
     const Requests *requests = context_requests(context);
     g_autoptr(GArray) summaries = selection_summarise(context, selection);
-    RequestId commonest = NO_ID;
+    const ShapeSummary *commonest = NULL;
     FOR_EACH(ShapeSummary, summary, summaries) {
         if (is_start_up(context, summary->typical))
             continue;
-        if (commonest == NO_ID)
-            commonest = summary->typical;
-        else if (is_better(requests_get(requests, summary->typical),
-                           requests_get(requests, commonest)))
+        if (!commonest)
+            commonest = summary;
+        else if (is_better(requests, summary, commonest))
             return summary->typical;
     }
-    return commonest;
+    return commonest ? commonest->typical : NO_ID;
 }
 
 /* Every thread's stalls are taken off, and not only those on the critical path. As a recording

@@ -213,6 +213,12 @@ static void keep_contact(WorkFinder *finder, uint32_t slot)
             return;
         }
     }
+    const InvocationId read = finder->evidence->requests[finder->id].first_read;
+    if (slot > MAX_SOURCES_TRIED && exchange && !reads &&
+        tree_thread_of(finder->evidence->tree, read) != thread_of(finder, taker) &&
+        keep_link(finder, contacts_suppose(finder->evidence, read, taker)) &&
+        !is_placed(finder, slot))
+        doubt(finder, REQUEST_DOUBT_HAND_OFF);
 }
 
 static void visit(WorkFinder *finder, uint32_t slot)
@@ -312,6 +318,24 @@ static void load_request(WorkFinder *finder, const RequestLists *lists)
         finder->slot_of[finder->own[slot].segment] = slot;
 }
 
+/* A thread that slept on its way from a batch had one of its requests in hand. That may be any
+ * that is not known to have been served elsewhere. */
+static void doubt_if_slept_unshown(WorkFinder *finder)
+{
+    bool is_served = locked_jobs_of_request(finder->segments->jobs, finder->id) != NULL;
+    bool has_unshown = false;
+    for (uint32_t slot = 0; slot < finder->own_count; slot++) {
+        const LabelledSegment *own = &finder->own[slot];
+        const Segment *segment = segment_at(finder, slot);
+        is_served |= own->is_kept && (segment->has_sleep || has_sure_function(finder, slot));
+        has_unshown |= !own->is_kept && segment->has_sleep &&
+                       finder->labelling->segments[own->segment].is_batch &&
+                       own->time_ns < finder->evidence->requests[finder->id].end_ns;
+    }
+    if (has_unshown && !is_served)
+        doubt(finder, REQUEST_DOUBT_JOB);
+}
+
 static void find_work(WorkFinder *finder)
 {
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
@@ -328,6 +352,7 @@ static void find_work(WorkFinder *finder)
     }
     while (finder->unvisited_count > 0)
         visit(finder, finder->unvisited[--finder->unvisited_count]);
+    doubt_if_slept_unshown(finder);
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
         const LabelledSegment *own = &finder->own[slot];
         if (!own->is_kept)

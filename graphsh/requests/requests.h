@@ -40,6 +40,8 @@ typedef struct {
 
 /* Takes time in proportion to the result. */
 Journey requests_journey(const Requests *requests, RequestId id);
+/* Of `calls`. Takes logarithmic time. */
+bool journey_has_call(const Journey *journey, InvocationId id);
 void journey_clear(Journey *journey);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Journey, journey_clear)
 

@@ -53,6 +53,7 @@ typedef struct {
     bool follows_poll : 1;  /* its thread has only handed on what a poll announced */
     bool is_job : 1;        /* it ends work that was taken from a queue, and goes back for more */
     bool is_own_answer : 1; /* it writes a reply from where threads answer for their own work */
+    bool has_sleep : 1;
     bool is_locked_job : 1; /* it begins within a job that has a lock of its own */
     bool is_sent_back : 1;  /* its origin is a value on a channel, which it awaited amid its work */
     bool may_be_next_job : 1; /* it continues, but its goroutine may have taken other work unseen */

@@ -118,6 +118,24 @@ static void note_watched(Segmenter *state, CallIndex at)
     state->last_event = at;
 }
 
+static void go_on_at(Segmenter *state, CallIndex at)
+{
+    if (at > state->current.begin) {
+        segmenter_cut_at(state, at);
+        state->current.continues = true;
+    }
+}
+
+/* The reader of a batch that has handed some of it on may keep one request for itself. */
+static void note_sleep(Segmenter *state, CallIndex at)
+{
+    if (state->current.sharers > 1 && state->has_woken &&
+        state->calls->actions[state->current.head] == ACTION_READ &&
+        !segmenter_is_enclosed(state, at))
+        go_on_at(state, at);
+    state->current.has_sleep = true;
+}
+
 /* Only some calls tell their coroutine. The others go with those by the call tree. */
 static void note_coroutine(Segmenter *state, CallIndex at)
 {
@@ -138,10 +156,7 @@ static void note_locked_job(Segmenter *state, CallIndex at)
     if (state->next_job == jobs->len || g_array_index(jobs, LockedJob, state->next_job).begin != at)
         return;
     state->next_job++;
-    if (at > state->current.begin) {
-        segmenter_cut_at(state, at);
-        state->current.continues = true;
-    }
+    go_on_at(state, at);
 }
 
 static void note_call(Segmenter *state, CallIndex at)
@@ -157,6 +172,8 @@ static void note_call(Segmenter *state, CallIndex at)
     const Role role = tree_role_of(state->evidence->tree, segmenter_id_at(state, at));
     state->has_worked |= action != ACTION_WAIT && action != ACTION_SIGNAL && role != ROLE_SAMPLE &&
                          role != ROLE_SLEEP;
+    if (role == ROLE_SLEEP)
+        note_sleep(state, at);
     switch (action) {
     case ACTION_WAIT:
         hand_offs_note_wait(state, at);

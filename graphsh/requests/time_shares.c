@@ -157,15 +157,32 @@ static int compare_longest_first(const void *left, const void *right)
     return COMPARE(((const TimeShare *)right)->total_ns, ((const TimeShare *)left)->total_ns);
 }
 
+/* The request's next call on the same thread; or the call itself, if there is none. */
+static InvocationId next_own_call(const TimeShares *shares, InvocationId id)
+{
+    const CallTree *tree = shares->context->tree;
+    FOR_EACH(InvocationId, own, shares->journey.calls)
+        if (*own > id && tree_thread_of(tree, *own) == tree_thread_of(tree, id))
+            return *own;
+    return id;
+}
+
 TimeShares *time_shares_find(Context *context, RequestId id)
 {
     TimeShares *shares = g_new(TimeShares, 1);
     const Request *request = requests_get(context_requests(context), id);
-    *shares = (TimeShares){context, request, request->end_ns - request->start_ns,
-                           critical_path(context, id), .long_shares = ARRAY_OF(TimeShare)};
+    *shares = (TimeShares){context,
+                           request,
+                           requests_journey(context_requests(context), id),
+                           request->end_ns - request->start_ns,
+                           critical_path(context, id),
+                           .long_shares = ARRAY_OF(TimeShare)};
     g_autoptr(GArray) by_call = sum_by_call(context, shares->path);
     ShareSums places = sums_new(), brief = sums_new();
-    FOR_EACH(TimeShare, share, by_call) {
+    for (guint i = 0; i < by_call->len; i++) {
+        TimeShare *share = &g_array_index(by_call, TimeShare, i);
+        if (share->is_before_call && time_shares_is_anothers(shares, share->first_call))
+            share->first_call = next_own_call(shares, share->first_call);
         sums_add(&places, place_of(shares, share), share);
         if (time_shares_is_long(shares, share->total_ns))
             g_array_append_vals(shares->long_shares, share, 1);
@@ -184,6 +201,7 @@ TimeShares *time_shares_find(Context *context, RequestId id)
 
 void time_shares_free(TimeShares *shares)
 {
+    journey_clear(&shares->journey);
     g_array_unref(shares->path);
     g_array_unref(shares->places);
     g_array_unref(shares->long_shares);
@@ -195,6 +213,13 @@ bool time_shares_is_elsewhere(const TimeShares *shares, const TimeShare *share)
     const CallTree *tree = shares->context->tree;
     return share->step.waiter != NO_ID &&
            tree_thread_of(tree, share->step.waiter) != tree_thread_of(tree, share->step.call);
+}
+
+bool time_shares_is_anothers(const TimeShares *shares, InvocationId id)
+{
+    return tree_role_of(shares->context->tree, id) != ROLE_FUNCTION &&
+           requests_of(context_requests(shares->context), id) != NO_ID &&
+           !journey_has_call(&shares->journey, id);
 }
 
 bool time_shares_has_call(const TimeShares *shares, InvocationId id)

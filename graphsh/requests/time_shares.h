@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     Context *context;
     const Request *request;
+    Journey journey;
     uint64_t latency_ns;
     GArray *path;   /* CriticalStep */
     GArray *places; /* TimeShare, one for each state and stack, or function that ran; the longest
@@ -47,6 +48,9 @@ static inline double time_shares_percent(const TimeShares *shares, uint64_t time
 
 /* Whether the time is another thread's, which the request's own was waiting for. */
 bool time_shares_is_elsewhere(const TimeShares *shares, const TimeShare *share);
+
+/* Whether a recorded call was made for other requests alone. */
+bool time_shares_is_anothers(const TimeShares *shares, InvocationId id);
 
 /* Whether a recorded call lies on the critical path. */
 bool time_shares_has_call(const TimeShares *shares, InvocationId id);

@@ -50,6 +50,8 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
     const char *backend = critical_backend(context, step);
     if (share->has_run_function) {
         time_words_append_function(context->tree, "in ", step->function, text);
+    } else if (step->is_unexplained) {
+        g_string_append(text, UNEXPLAINED_WORDS);
     } else if (unlock != NO_ID) {
         const TreeThread *holder =
             tree_thread(context->tree, tree_thread_of(context->tree, unlock));
@@ -93,7 +95,8 @@ void time_words_append_place(const TimeShares *shares, const TimeShare *share, G
     g_autoptr(GString) reason = g_string_new(NULL);
     time_words_append_reason(shares, share, reason);
     if (share->has_run_function || step->kind == CRITICAL_QUEUED || step->cause != NO_ID ||
-        is_unread(shares, step) || critical_backend(shares->context, step)) {
+        step->is_unexplained || is_unread(shares, step) ||
+        critical_backend(shares->context, step)) {
         g_string_append(text, reason->str);
         return;
     }
@@ -207,5 +210,7 @@ char *time_words_sentence(const TimeShares *shares)
     if (time_shares_percent(shares, stalled_ns) >= CLAUSE_PERCENT)
         g_string_append_printf(text, "; the recorder caused %.0f%% of the whole",
                                time_shares_percent(shares, stalled_ns));
+    if (request_has_unsure_work(shares->request))
+        g_string_append(text, "; but which work was this request's is in doubt");
     return g_string_free(g_string_append_c(text, '.'), false);
 }

@@ -120,7 +120,7 @@ static void promote(Ranking *ranking, const Timeline *timeline, StepId id)
         ranking->of[id] = own_rank(timeline, id);
 }
 
-/* Keeps both ends of each arrow, and the last message of each lane. */
+/* Keeps both ends of each arrow, the last message of each lane, and the call of each reply. */
 static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
 {
     uint32_t lanes_done = 0;
@@ -132,8 +132,10 @@ static void keep_arrows_whole(Ranking *ranking, const Timeline *timeline)
             lanes_done |= 1U << step->lane;
             promote(ranking, timeline, id);
         }
-        if (ranking->of[id] == RANK_KEY)
+        if (ranking->of[id] == RANK_KEY) {
             promote(ranking, timeline, step->cause);
+            promote(ranking, timeline, step->asked);
+        }
     }
     /* If several reads took the bytes of one write, only the first is kept. */
     g_autoptr(Bitset) answered = bitset_new(timeline->steps->len);
@@ -266,6 +268,9 @@ static void rank_long_steps(Ranking *ranking, const Timeline *timeline)
 {
     FOR_EACH(LongStep, found, timeline->long_steps) {
         ranking->of[found->step] = RANK_LONG;
+        const StepId asked = timeline_step(timeline, found->step)->asked;
+        if (asked != NO_ID)
+            ranking->of[asked] = MAX(ranking->of[asked], RANK_LONG_CALLER);
         int kept = 0;
         for (StepId caller = timeline_step(timeline, found->step)->caller;
              caller != NO_ID && kept < CALLERS_OF_LONG_STEP;
@@ -317,15 +322,27 @@ static int compare_long_shares(const void *left, const void *right, void *timeli
                    timeline_step(timeline, *(const StepId *)right)->long_ns);
 }
 
+/* A call goes no sooner than its reply. */
 static void append_from_the_middle(GArray *to, const Ranking *ranking, const Timeline *timeline)
 {
     g_autoptr(GArray) keys = ARRAY_OF(StepId);
-    FOR_EACH(StepId, id, timeline->order)
-        if (ranking->of[*id] == RANK_KEY)
-            g_array_append_val(keys, *id);
+    g_autofree uint32_t *replies = g_new0(uint32_t, timeline->steps->len);
+    FOR_EACH(StepId, id, timeline->order) {
+        const StepId asked = timeline_step(timeline, *id)->asked;
+        if (ranking->of[*id] != RANK_KEY)
+            continue;
+        g_array_append_val(keys, *id);
+        if (asked != NO_ID && ranking->of[asked] == RANK_KEY)
+            replies[asked]++;
+    }
     for (guint left = keys->len; left-- > 0;) {
         guint i = left % 2 ? keys->len - 1 - left / 2 : left / 2;
-        g_array_append_val(to, g_array_index(keys, StepId, i));
+        const StepId id = g_array_index(keys, StepId, i),
+                     asked = timeline_step(timeline, id)->asked;
+        if (replies[id] == 0)
+            g_array_append_val(to, id);
+        if (asked != NO_ID && replies[asked] > 0 && --replies[asked] == 0)
+            g_array_append_val(to, asked);
     }
 }
 

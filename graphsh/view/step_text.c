@@ -115,17 +115,22 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
         g_string_append_printf(text->tooltip, "\ntook %s", duration);
     ObjectId object = objects_of(timeline->objects, step->id);
     bool is_message = call_moves_bytes(&call) && timeline_is_on_socket(timeline, step->id);
+    const bool is_anothers = timeline_is_anothers(timeline, step->id);
+    if (is_anothers && is_message)
+        g_string_append(next_detail(text), "another request's");
     if (share)
         describe_share(timeline, share, text);
-    const char *operation = timeline_operation(timeline, step->id);
+    const char *operation = is_anothers ? NULL : timeline_operation(timeline, step->id);
     if (operation)
         g_string_append(next_detail(text), operation);
     append_time(timeline, step, &call, share, text);
-    text->is_shared = (timeline->shares || is_message) &&
-                      requests_share(context_requests(timeline->context), step->id);
+    const bool is_shared = (timeline->shares || is_message) && !is_anothers &&
+                           requests_share(context_requests(timeline->context), step->id);
+    text->is_shared = is_shared || is_anothers;
     if (text->is_shared)
-        g_string_append(text->tooltip, "\nshared with other requests");
-    if (text->is_shared && is_message)
+        g_string_append(text->tooltip,
+                        is_shared ? "\nshared with other requests" : "\nmade for another request");
+    if (is_shared && is_message)
         g_string_append(next_detail(text), "shared");
     if (object != NO_ID) {
         /* The object's name is omitted where it adds nothing: beside an arrow, for a lock that has

@@ -63,6 +63,7 @@ static LaneStep new_step(InvocationId id, StepKind kind, LaneId lane)
                       .caller = NO_ID,
                       .cause = NO_ID,
                       .partner = NO_ID,
+                      .asked = NO_ID,
                       .reader = NO_ID,
                       .elsewhere = NO_ID,
                       .origin = NO_ID,
@@ -199,6 +200,22 @@ static void add_further_writes(Timeline *timeline, StepId reader)
     }
 }
 
+static StepId find_asking_step(const Timeline *timeline, InvocationId call)
+{
+    if (!timeline_is_on_socket(timeline, call))
+        return NO_ID;
+    const Exchanges *exchanges = context_exchanges(timeline->context);
+    uint32_t count = 0;
+    const ExchangeShare *parts = exchanges_shares(exchanges, call, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        const InvocationId first = exchanges_get(exchanges, parts[i].exchange)->call.first;
+        const StepId step = parts[i].is_reply ? timeline_find_step(timeline, first) : NO_ID;
+        if (step != NO_ID && first != call)
+            return step;
+    }
+    return NO_ID;
+}
+
 static void list_events(Timeline *timeline)
 {
     for (StepId id = 0; id < timeline->steps->len; id++) {
@@ -206,6 +223,7 @@ static void list_events(Timeline *timeline)
         if (step->kind != STEP_EVENT)
             continue;
         add_further_writes(timeline, id);
+        step->asked = find_asking_step(timeline, step->id);
         const uint64_t own_ns = time_of(timeline->tree, step->id);
         const uint64_t awaited_ns = timeline_awaited_from_ns(timeline, id);
         step->time_ns = MAX(own_ns, awaited_ns);
@@ -295,7 +313,7 @@ static void add_outside_step(Timeline *timeline, StepId partner)
     if (!call_moves_bytes(&call) || !timeline_is_on_socket(timeline, traced->id) || is_taken)
         return;
     const End *end = channels_end(channels, channels_end_of(channels, traced->id));
-    if (end->peer != NO_ID)
+    if (end->peer != NO_ID || timeline_is_anothers(timeline, traced->id))
         return;
     const bool is_client =
         timeline->shares && timeline->shares->request->root == NO_ID &&

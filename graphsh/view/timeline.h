@@ -27,6 +27,7 @@ typedef struct {
     StepId caller;  /* on its own thread, or NO_ID */
     StepId cause;   /* where the arrow to it begins, or NO_ID */
     StepId partner; /* an outside step and the traced end are each other's */
+    StepId asked;   /* if it moves a reply, the step that began the call for that; or NO_ID */
     StepId reader;  /* of a write that a linked read took along with its cause's, or NO_ID */
     TreeThreadId elsewhere; /* a thread without a lane that it is the cause of, or NO_ID */
     TreeThreadId origin;    /* a thread without a lane that its cause is on, or NO_ID */
@@ -117,6 +118,12 @@ Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares);
 const TimeShare *timeline_own_share(const Timeline *timeline, StepId id);
 /* How many of its shares have rows of their own, above it. */
 uint32_t timeline_count_share_rows(const Timeline *timeline, StepId id);
+
+/* On a request's page, a call that is there only because it held the request up. */
+static inline bool timeline_is_anothers(const Timeline *timeline, InvocationId call)
+{
+    return timeline->shares && time_shares_is_anothers(timeline->shares, call);
+}
 
 bool timeline_is_on_socket(const Timeline *timeline, InvocationId call);
 

@@ -28,5 +28,5 @@ def test_among_eight_a_zeromq_request_has_its_own_handler_or_a_doubt(tmp_path):
     assert faults("zeromq-handlers", tmp_path, rounds=20, most_doubted=1) == []
 
 
-def test_among_eight_a_grpc_call_has_its_own_handler_or_a_doubt(tmp_path):
-    assert faults("grpc-handlers", tmp_path, rounds=20, most_doubted=1) == []
+def test_among_eight_a_grpc_call_has_its_own_handler_and_seldom_a_doubt(tmp_path):
+    assert faults("grpc-handlers", tmp_path, rounds=50) == []

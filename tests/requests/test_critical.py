@@ -274,3 +274,39 @@ def test_work_that_an_attach_came_upon_is_not_taken_to_precede_every_read(trace)
     server.send("reply", 920, other, 40)
     server.send("reply", 930, one, 40)
     assert total_ns(path_of(server, trace), "sleep") == 790 * US
+
+
+@pytest.mark.parametrize("blocked, state", [(False, "queued"), (True, "waiting")])
+def test_an_unread_request_is_queued_while_its_thread_runs_for_no_request(trace, blocked, state):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    server.call("loop", "poll", 10, 50, 0, 0)
+    server.cpu_span(50, 5000, off=4900 * blocked, blocked=blocked)
+    server.call("loop", "poll", 5000, 5005, 0, 1)
+    server.arrival(server.recv("read", 5010, end, 30), 1000, 1000)
+    server.send("reply", 5020, end, 40)
+    first, duration = states(path_of(server, trace))[0]
+    assert first == state and duration >= 4000
+
+
+def test_a_threads_way_from_its_poll_to_the_read_is_no_other_work(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    server.call("loop", "poll", 10, 1005, 0, 1)
+    server.arrival(server.recv("read", 1800, end, 30), 1000, 1000)
+    server.send("reply", 1820, end, 40)
+    assert total_ns(path_of(server, trace), "queued") == 0
+
+
+def test_a_request_whose_hand_off_is_in_doubt_is_not_said_to_have_been_queued(trace):
+    """It may have been with a third thread while its writer served the other."""
+    server, end = serving()
+    other = server.accept(20, "127.0.0.1:80", "127.0.0.1:4001")
+    server.recv("read", 110, other, 30, thread=1)
+    server.call("job", "sleep", 120, 900, 0, thread=1)
+    server.send("reply", 910, other, 40, thread=1)
+    server.send("answer", 920, end, 40, thread=1)
+    step = max(path_of(server, trace), key=lambda step: step["duration_ns"])
+    assert step["state"] == "waiting" and "in work that is not shown" in step["detail"]
+    said = harness.graphsh(trace, "-e", f"explain {trace.with_suffix('.svg')} 0").stderr
+    assert "queued" not in said and "which work was this request's is in doubt" in said

@@ -73,3 +73,19 @@ def test_where_a_writer_takes_too_few_locks_no_handler_is_shown_and_there_is_a_d
         is_told = request["id"] // STREAMS % len(ORDERS) < len(ORDERS) - 1
         assert handlers(followed) == [f"handler{request['id'] % STREAMS}"] * is_told
         assert bool(request["doubts"]) != is_told
+
+
+def test_a_sleep_that_the_reader_of_a_batch_keeps_for_itself_is_no_other_calls(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    read = server.recv("read", 100, end, 60)
+    server.call("wake", "futex_wake", 110, 111, CONDITIONS, 1)
+    server.call("handler0", "sleep", 120, 900, 0)
+    server.call("idle", "futex_wait", 20, 115, CONDITIONS, thread=1)
+    write = server.send("reply", 1000, end, 80, thread=1)
+    for number in range(2):
+        server.message("call", number, read, start=30 * number, size=30)
+    for number in range(2):
+        server.message("reply", number, write, start=40 * number, size=40)
+    assert [(handlers(followed), bool(request["doubts"]))
+            for request, followed in follow_all(server, trace)] == [([], True)] * 2

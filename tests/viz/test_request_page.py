@@ -189,7 +189,7 @@ def test_the_read_of_a_batch_is_drawn_as_shared(trace):
         server.message("reply", number, server.send("reply", 110 + 10 * number, end, 40))
     page = page_of(server, trace, 1)
     assert ["shared" in page.find(name).tooltip for name in ("recv", "send")] == [True, False]
-    assert "may be for other requests too" in page.text
+    assert "may be for other requests" in page.text
 
 
 def test_callers_that_began_before_a_cut_stack_are_drawn_after_it(trace):
@@ -257,3 +257,59 @@ def test_a_shortened_name_keeps_its_function(tmp_path):
          tmp_path / "page.svg")
     assert all(label != name and label.endswith("Dispatcher::deliver")
                for label in Page(tmp_path / "page.svg").labels)
+
+
+def test_the_next_clients_read_is_not_drawn_for_a_preemption_before_it(trace):
+    server, end = serving()
+    other = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4001")
+    server.cpu_span(100, 4999, off=4000, preempted=True)
+    server.recv("read", 5000, other, 31)
+    server.send("reply", 5010, other, 41)
+    server.send("reply", 5020, end, 40)
+    page = page_of(server, trace, 0)
+    assert "preempted" in page.text and "31 B" not in page.text and ":4001" not in page.text
+
+
+def test_another_requests_call_that_held_this_one_up_is_marked_and_has_no_client(trace):
+    server, end = serving()
+    other = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4001")
+    server.call("await", "futex_wait", 110, 950, FUTEX)
+    server.message("call", 0, server.call("read", "recv", 120, 880, other, 31, thread=1),
+                   operation="GET")
+    server.call("finish", "futex_wake", 900, 901, FUTEX, 1, thread=1)
+    server.message("reply", 0, server.send("reply", 910, other, 41, thread=1))
+    server.send("reply", 999, end, 40)
+    page = page_of(server, trace, 0)
+    assert "made for another request" in page.find("recv 31 B").tooltip
+    assert "another request's" in page.text and "from 127.0.0.1:4001" not in page.text
+
+
+@pytest.mark.parametrize("slow_one", [30, None])
+def test_no_reply_is_drawn_without_its_call(trace, slow_one):
+    """The calls are alike but for their sizes. Their replies are read from many places."""
+    server, end = serving()
+    backend = server.connect(20, "127.0.0.1:5000", "127.0.0.1:90")
+    time = 110
+    for number in range(60):
+        server.send(server.same_stack("ask"), time, backend, 100 + number)
+        waited = 2000 if number == slow_one else 2
+        server.call(server.same_stack(f"hear{number}"), "recv", time + 2, time + 2 + waited,
+                    backend, 200 + number)
+        time += 10 + waited
+    server.send("reply", time, end, 40)
+    text = page_of(server, trace).text
+    replies = re.findall(r"recv 2(\d\d) B", text)
+    assert len(replies) > 2 and set(replies) <= set(re.findall(r"send 1(\d\d) B", text))
+
+
+def test_a_shape_without_doubts_is_preferred_if_it_is_nearly_as_common(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    for time in (1000, 2000, 3000):
+        server.message("call", time, server.recv(server.same_stack("read"), time, end, 30),
+                       operation="UNSURE")
+        server.message("reply", time, server.send(server.same_stack("answer"), time + 50, end, 40,
+                                                  thread=1))
+    for time in (4000, 5000):
+        exchange(server, end, "SURE", time, 50)
+    assert page_of(server, trace).text.startswith("SURE, served in")
