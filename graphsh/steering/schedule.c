@@ -231,11 +231,18 @@ static int compare_steps(const void *first, const void *second)
                ?: COMPARE(a, b);
 }
 
-/* Whether such steps, if they follow each other, may be taken in any order. */
-static bool is_commutative(const Step *step)
+static bool takes_nothing_for_itself(const Step *step)
 {
     return step->action == ACTION_LOCK_SHARED || step->action == ACTION_COND_WAIT ||
            step->outcome != OUTCOME_SUCCEEDS;
+}
+
+/* Whether two steps that follow each other may be taken in either order. A call that never returned
+ * might well return if it came before the readers that kept it out. */
+static bool commute(const Step *a, const Step *b)
+{
+    return takes_nothing_for_itself(a) && takes_nothing_for_itself(b) &&
+           (a->outcome == OUTCOME_NEVER_RETURNS) == (b->outcome == OUTCOME_NEVER_RETURNS);
 }
 
 /* A call's time was read while it held its lock, so times give the order of a lock's holders. All
@@ -251,8 +258,7 @@ static void assign_turns(PlanFile *file)
     for (guint i = 0; i < order->len; i++) {
         Step *step = order->pdata[i];
         const uint32_t before = g_array_index(file->objects, SteeredObject, step->object).steps++;
-        step->turn =
-            before && last && is_commutative(step) && is_commutative(last) ? last->turn : before;
+        step->turn = before && last && commute(last, step) ? last->turn : before;
         last = step;
     }
 }

@@ -44,7 +44,7 @@ def test_a_real_cycle_is_confirmed_with_its_stacks(cycles, trace, tmp_path, scen
     assert sorted(file.name for file in tmp_path.iterdir()) == ["deadlock.heddle", trace.name]
 
 
-@pytest.mark.parametrize("scene", ["two", "three-rwlocks", "condition"])
+@pytest.mark.parametrize("scene", ["two", "three-rwlocks", "mixed", "condition"])
 def test_the_trace_replays_into_the_deadlock(cycles, trace, tmp_path, scene):
     confirmed, again = tmp_path / "deadlock.heddle", tmp_path / "again.heddle"
     harness.record(trace, cycles, scene)
