@@ -223,7 +223,10 @@ static void add_function(Plan *plan, uint32_t tag, uint64_t end, uint64_t bias, 
 
 static void add_hooks(Plan *plan, KnownModule *module, uint64_t bias, GArray *breakpoints)
 {
-    const GArray *hooked = info_of(plan, module)->libc->hooked;
+    const LibcSymbols *libc = info_of(plan, module)->libc;
+    const GArray *hooked = libc->hooked;
+    if (libc->fork)
+        g_array_append_vals(breakpoints, &(Breakpoint){libc->fork + bias, NO_TAG, HOOK_FORK}, 1);
     for (guint i = 0; i < hooked->len; i++) {
         const Breakpoint hook = {g_array_index(hooked, uint64_t, i) + bias, NO_TAG, HOOK_SYSCALL};
         g_array_append_val(breakpoints, hook);

@@ -150,6 +150,8 @@ static void note_trouble(Recording *recording, const Report *report)
         [TROUBLE_PRIVILEGED] = "has no breakpoints, as they would cost it its privileges",
         [TROUBLE_LAUNCHING] = "is let go, to run a privileged program that may not be read",
         [TROUBLE_UNREADABLE] = "has no breakpoints, as its memory may not be read",
+        [TROUBLE_CONFINED] = ("has no breakpoints any more, as it forks under a seccomp filter "
+                              "and its memory may not be read"),
         [TROUBLE_FOREIGN] = "has no breakpoints, as it is not a 64-bit program",
         [TROUBLE_REWRITTEN] = "has no breakpoints any more, as it changed the code under one",
         [TROUBLE_NO_RETURNS] = "shows no returns or results, as no debug register can be had",

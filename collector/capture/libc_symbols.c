@@ -69,6 +69,9 @@ static void add_symbol(LibcSymbols *libc, const char *name, const GElf_Sym *symb
         libc->errno_location = address;
     if (libc->is_static && g_strv_contains(start_names, name))
         g_array_append_vals(libc->start_code, &(Extent){address, address + symbol->st_size}, 1);
+    /* Only a libc without _Fork makes the call in fork itself. */
+    if (!is_own && (g_str_equal(name, "_Fork") || (!libc->fork && g_str_equal(name, "fork"))))
+        libc->fork = address;
     if (!is_own && g_strv_contains(hooked_names, name))
         g_array_append_val(libc->hooked, address);
     if (!is_own)

@@ -12,6 +12,7 @@ typedef struct {
     uint64_t errno_location;
     GHashTable *rows;      /* const BoundaryRow, by address */
     GHashTable *row_ends;  /* likewise */
+    uint64_t fork;         /* the function that makes that system call, or 0 */
     GArray *hooked;        /* uint64_t: the functions for HOOK_SYSCALL */
     GArray *start_code;    /* Extent: what runs around main and start routines */
     GArray *private_locks; /* Extent */

@@ -219,6 +219,11 @@ def test_a_child_that_cannot_be_read_is_freed_of_its_breakpoints(scenes, public_
     assert done.stdout == "ok\n" and "its memory may not be read" in done.stderr
 
 
+def test_breakpoints_come_out_before_a_fork_whose_child_could_not_be_freed(scenes, public_folder):
+    done = record_unprivileged(public_folder, shutil.copy(scenes, public_folder), "confined")
+    assert done.stdout == "ok\n" and "forks under a seccomp filter" in done.stderr
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file that is another user's")
 @pytest.mark.parametrize("mode", [0o4755, 0o4711], ids=["readable", "execute-only"])
 @pytest.mark.parametrize("script", [

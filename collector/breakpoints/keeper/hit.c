@@ -139,6 +139,10 @@ static HitOutcome pass_trap(Task *task, Trap trap, Registers *registers)
     machine_set_pc(registers, trap.address);
     /* If the keeper is killed while it waits, the thread must not go on in mid-instruction. */
     machine_set(task->tid, registers);
+    if (trap.hooks & HOOK_FORK && !task->traps->removed && !traps_can_leave_child(task->tid)) {
+        traps_remove(task->traps);
+        client_tell(task, (Report){REPORT_TROUBLE, .value = TROUBLE_CONFINED});
+    }
     if (task->traps->removed)
         return HIT_PASSED;
     if (trap.hooks & HOOK_LOADER)

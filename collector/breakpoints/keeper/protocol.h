@@ -34,6 +34,7 @@ typedef enum {
     TROUBLE_PRIVILEGED,
     TROUBLE_LAUNCHING,
     TROUBLE_UNREADABLE,
+    TROUBLE_CONFINED,
     TROUBLE_FOREIGN,
     TROUBLE_REWRITTEN,
     TROUBLE_NO_RETURNS,
@@ -57,6 +58,7 @@ typedef enum {
     HOOK_LOADER = 1 << 0,  /* asks about modules */
     HOOK_SYSCALL = 1 << 1, /* follows the system call that the function is about to make */
     HOOK_LOOP = 1 << 2,    /* a branch to its function's start, where it will not count a call */
+    HOOK_FORK = 1 << 3,    /* takes the traps out if they could not be taken out of the child */
 } Hooks;
 
 #define NO_TAG UINT32_MAX

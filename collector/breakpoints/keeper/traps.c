@@ -1,6 +1,7 @@
 #include "collector/breakpoints/keeper/traps.h"
 
 #include "collector/os/procfs.h"
+#include "collector/ptrace/seccomp.h"
 #include "collector/ptrace/stops.h"
 #include "common/hash_table.h"
 
@@ -36,11 +37,16 @@ static uint64_t find_slot(const Traps *traps, pid_t tid)
     return procfs_auxiliary_value(tid, AT_ENTRY);
 }
 
-static Traps *open_traps(pid_t tid)
+static int open_memory(pid_t tid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+static Traps *open_traps(pid_t tid)
+{
     Traps *traps = g_rc_box_new0(Traps);
-    traps->memory = open(path, O_RDWR | O_CLOEXEC);
+    traps->memory = open_memory(tid);
     traps->by_address = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     traps->generation = ++last_generation;
     return traps;
@@ -154,6 +160,21 @@ void traps_remove(Traps *traps)
     }
 }
 
+static bool may_become_dumpable(pid_t tid)
+{
+    return seccomp_allows(tid, SYS_prctl, (uint64_t[SYSCALL_ARGUMENTS]){PR_GET_DUMPABLE}) &&
+           seccomp_allows(tid, SYS_prctl, (uint64_t[SYSCALL_ARGUMENTS]){PR_SET_DUMPABLE, 1}) &&
+           seccomp_allows(tid, SYS_prctl, (uint64_t[SYSCALL_ARGUMENTS]){PR_SET_DUMPABLE, 0});
+}
+
+bool traps_can_leave_child(pid_t tid)
+{
+    const int memory = open_memory(tid);
+    if (memory >= 0)
+        close(memory);
+    return memory >= 0 || may_become_dumpable(tid);
+}
+
 /* Returns what prctl did, or -1. */
 static int64_t prctl_within(pid_t child, const Registers *born, uint64_t option, uint64_t value)
 {
@@ -180,8 +201,11 @@ void traps_remove_from_within(Traps *traps, pid_t child)
 {
     Registers born;
     uint64_t mask = 0, all_but_trap = ~(UINT64_C(1) << (SIGTRAP - 1));
+    /* Under such a filter they came out before the fork, unless that was made without libc. The
+     * child then stands to die of a trap, so even a call that may be forbidden is worth trying. */
+    const bool are_out = traps->removed && !may_become_dumpable(child);
     traps->removed = true;
-    if (g_hash_table_size(traps->by_address) == 0 || !machine_get(child, &born))
+    if (are_out || g_hash_table_size(traps->by_address) == 0 || !machine_get(child, &born))
         return;
     ptrace(PTRACE_GETSIGMASK, child, sizeof mask, &mask);
     ptrace(PTRACE_SETSIGMASK, child, sizeof mask, &all_but_trap);

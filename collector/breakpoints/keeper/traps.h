@@ -37,6 +37,9 @@ void traps_remove(Traps *traps);
 /* Does the same for a child at its first stop, whose memory may not be opened. */
 void traps_remove_from_within(Traps *traps, pid_t child);
 
+/* Whether one of those two would work in a child that this stopped thread forked now. */
+bool traps_can_leave_child(pid_t tid);
+
 /* The first writes code where displaced instructions run, and the second restores the bytes. */
 bool traps_fill_slot(Traps *traps, const uint8_t code[INSTRUCTION_BYTES]);
 void traps_clear_slot(const Traps *traps);

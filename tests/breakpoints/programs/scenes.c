@@ -4,15 +4,19 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -82,6 +86,25 @@ static void undumpable(void)
     if (child == 0)
         _exit(prctl(PR_GET_DUMPABLE));
     reap(child);
+}
+
+static void confined(void)
+{
+    struct sock_filter kills_for_prctl[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, kills_for_prctl}) ==
+          0);
+    for (int i = 0; i < 2; i++) {
+        const pid_t child = fork();
+        watched();
+        if (child == 0)
+            _exit(0);
+        reap(child);
+    }
 }
 
 static void *launch_now(void *unused)
@@ -218,8 +241,9 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {
 #define SCENE(name) {#name, name}
-        SCENE(order),   SCENE(children), SCENE(undumpable), SCENE(launch),   SCENE(ids),
-        SCENE(busy),    SCENE(prompted), SCENE(faults),     SCENE(timeouts), SCENE(talk),
+        SCENE(order),    SCENE(children), SCENE(undumpable), SCENE(launch),
+        SCENE(ids),      SCENE(busy),     SCENE(prompted),   SCENE(faults),
+        SCENE(timeouts), SCENE(talk),     SCENE(confined),
 #ifndef STATIC
         SCENE(plugins),
 #endif
