@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_DYNAMIC_ENTRIES = 4096 };
+enum { MAX_DYNAMIC_ENTRIES = 4096, MAX_INFERRED_BYTES = 256 << 20 };
 
 struct Module {
     int fd;
@@ -31,7 +31,9 @@ struct Module {
     GoTable *go_table;
     UnwindTable *eh_frame;
     UnwindTable *debug_frame;
-    bool debug_frame_tried; /* opening it reads all debug sections, so it is done lazily */
+    bool debug_frame_tried;    /* opening it reads all debug sections, so it is done lazily */
+    FrameInference *inference; /* of one segment, once that is needed */
+    const Elf64_Phdr *inferred_segment;
 };
 
 /* Reads up to `size` bytes of the image from the file. What is not there stays as it was. */
@@ -150,6 +152,7 @@ void module_close(Module *module)
     g_clear_pointer(&module->go_table, go_table_close);
     g_clear_pointer(&module->eh_frame, unwind_table_close);
     g_clear_pointer(&module->debug_frame, unwind_table_close);
+    g_clear_pointer(&module->inference, frame_inference_free);
     g_array_unref(module->segments);
     elf_end(module->elf);
     close(module->fd);
@@ -301,10 +304,23 @@ static bool is_loader_entry(const Module *module, uint64_t address)
            unwind_table_entry_start(module->eh_frame, address) < module_entry(module);
 }
 
+static const FrameInference *inference_of(Module *module, const Elf64_Phdr *segment)
+{
+    if (module->inferred_segment == segment)
+        return module->inference;
+    module->inferred_segment = segment;
+    g_clear_pointer(&module->inference, frame_inference_free);
+    if (segment->p_filesz > MAX_INFERRED_BYTES)
+        return NULL;
+    g_autoptr(GBytes) code = g_bytes_new_take(g_malloc0(segment->p_filesz), segment->p_filesz);
+    read_image(module, segment->p_vaddr, (void *)g_bytes_get_data(code, NULL), segment->p_filesz);
+    return module->inference = frame_inference_new(code);
+}
+
 /* musl has no unwind data, and programs that are built for it often leave theirs out. What is built
  * for glibc asks for versions of its symbols, and lacks unwind data only in code written by hand.
  */
-static void infer_place(const Module *module, uint64_t pc, bool interrupted, CodePlace *place)
+static void infer_place(Module *module, uint64_t pc, bool interrupted, CodePlace *place)
 {
     if (module->go_table || module->has_stubs || dynamic_value(module, DT_VERNEED))
         return;
@@ -312,13 +328,12 @@ static void infer_place(const Module *module, uint64_t pc, bool interrupted, Cod
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
             place->address - segment->p_vaddr >= segment->p_filesz)
             continue;
-        const uint64_t start = pc - MIN(pc - segment->p_vaddr, INFERENCE_REACH);
-        const uint64_t end = MIN(pc + INFERENCE_REACH, segment->p_vaddr + segment->p_filesz);
-        g_autofree uint8_t *code = g_malloc0(end - start);
-        read_image(module, start, code, end - start);
-        const InferredFrame frame = frame_infer(code, end - start, pc - start, interrupted);
+        const FrameInference *inference = inference_of(module, segment);
+        if (!inference)
+            return;
+        const InferredFrame frame = frame_infer(inference, pc - segment->p_vaddr, interrupted);
         place->rule = frame.rule;
-        place->function_start = start + frame.start;
+        place->function_start = segment->p_vaddr + frame.start;
     }
 }
 

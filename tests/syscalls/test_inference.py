@@ -20,3 +20,8 @@ def test_a_small_programs_rules_are_all_right(program, flags):
 def test_nginx_has_no_wrong_rule():
     right, cut, wrong = compared("/usr/sbin/nginx", 20)
     assert wrong == 0 and right > 19 * cut
+
+
+def test_haproxy_has_no_wrong_rule_in_its_cold_parts():
+    right, cut, wrong = compared("/usr/sbin/haproxy", 80)
+    assert wrong == 0 and right > 5 * cut

@@ -27,6 +27,8 @@ int main(int count, char **words)
     const Elf_Data *data = elf_getdata(text, NULL);
     const uint8_t *code = data->d_buf;
     const uint64_t base = elf64_getshdr(text)->sh_addr, stride = strtoul(words[2], NULL, 10);
+    g_autoptr(GBytes) bytes = g_bytes_new_static(code, data->d_size);
+    g_autoptr(FrameInference) inference = frame_inference_new(bytes);
     unsigned calls = 0, right = 0, cut = 0, wrong = 0;
     Instruction instruction = {0};
     for (size_t at = 0; at < data->d_size;) {
@@ -34,10 +36,8 @@ int main(int count, char **words)
         at = is_known ? instruction.next : at + 1;
         if (!is_known || instruction.flow != FLOW_CALL || calls++ % stride)
             continue;
-        const size_t start = at - MIN(at, INFERENCE_REACH);
-        const size_t end = MIN(at + INFERENCE_REACH, data->d_size);
         const Rule known = module_place(module, base + at, false).rule;
-        const Rule inferred = frame_infer(code + start, end - start, at - start, false).rule;
+        const Rule inferred = frame_infer(inference, at, false).rule;
         if (known.kind == RULE_CUT)
             continue;
         if (inferred.kind == RULE_CUT) {

@@ -1,12 +1,48 @@
 /* Each instruction that nothing falls into may begin a function. From the nearest of those, every
  * path is followed, with what it does to the stack. A start is believed if it leads to the place,
- * never takes more off the stack than it has put there, and has the stack aligned at its calls. */
+ * never takes more off the stack than it has put there, and has the stack aligned at its calls.
+ * A call may never return, and another function, or the cold part of one, then follows it. So a
+ * path ends where it falls into a place that only other code calls or jumps to. */
 #include "frame_inference.h"
 
 #include "common/arrays.h"
 #include "decoder.h"
 
 enum { WORD = 8, CALL_ALIGNMENT = 16, KEPT_REGISTERS = 6, MAX_STARTS = 256, UNKNOWN = -1 };
+/* How much code is looked at on either side of the place. */
+enum { REACH = 8192 };
+
+struct FrameInference {
+    GBytes *code;
+    uint8_t *entered; /* a bit for each byte of it */
+};
+
+/* Calls lead to functions. Linkers put cold parts first, so a jump to one goes back, and the jump
+ * from it goes forward. Bytes that only look like these do no more than cut a stack. */
+FrameInference *frame_inference_new(GBytes *code)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(code, &size);
+    const FrameInference inference = {g_bytes_ref(code), g_malloc0(size / 8 + 1)};
+    for (size_t at = 1; at + 5 <= size; at++) {
+        const bool calls = bytes[at] == 0xe8;
+        if (!calls && bytes[at] != 0xe9 && !(bytes[at - 1] == 0x0f && bytes[at] >> 4 == 8))
+            continue;
+        int32_t distance;
+        memcpy(&distance, bytes + at + 1, sizeof distance);
+        const size_t target = at + 5 + (size_t)distance;
+        if (target < size && (calls || distance < 0))
+            inference.entered[target / 8] |= (uint8_t)(1 << target % 8);
+    }
+    return g_memdup2(&inference, sizeof inference);
+}
+
+void frame_inference_free(FrameInference *inference)
+{
+    g_bytes_unref(inference->code);
+    g_free(inference->entered);
+    g_free(inference);
+}
 
 /* Depths are bytes below the frame address, so a function begins at WORD. */
 typedef struct {
@@ -15,6 +51,7 @@ typedef struct {
     int32_t rbp_depth;             /* of where rbp points, or 0 if it is no frame pointer */
     int32_t saved[KEPT_REGISTERS]; /* of where each is saved, or 0 */
     bool has_called, has_entered_kernel;
+    bool has_just_called; /* it has taken no branch since */
     bool has_cleared_rbp; /* without saving it, which is how the ABI marks the outermost frame */
     bool is_outermost;
 } FrameState;
@@ -123,11 +160,15 @@ static bool ends_path(const Decoding *decoded)
 }
 
 typedef struct {
+    const FrameInference *inference;
+    size_t base; /* the offset of `code` in the whole */
     const uint8_t *code;
     size_t size, place;
     bool interrupted;
     size_t start;
     uint8_t *seen;
+    uint8_t *own_targets;       /* of the branches that have been met */
+    bool knows_targets;         /* all paths have been followed once */
     GArray *branches, *returns; /* FrameState: paths yet to be followed, the latter after calls */
     FrameState found;           /* its `at` is 0 until the place is reached */
     bool is_refuted, is_confirmed;
@@ -144,15 +185,23 @@ static void meet_call(Search *search, FrameState state, bool is_indirect)
     search->is_confirmed |= is_sound && !state.has_called;
     if (is_sound && !search->interrupted && state.at == search->place)
         search->found = state;
-    state.has_called = true;
+    state.has_called = state.has_just_called = true;
     if (!state.is_outermost)
         g_array_append_val(search->returns, state);
+}
+
+static bool is_foreign_entry(const Search *search, size_t at)
+{
+    const size_t place = search->base + at;
+    return search->knows_targets && !search->own_targets[at] &&
+           search->inference->entered[place / 8] >> place % 8 & 1;
 }
 
 static void follow_path(Search *search, FrameState state)
 {
     Decoding decoded;
     while (state.at < search->size && !search->seen[state.at] &&
+           !(state.has_just_called && is_foreign_entry(search, state.at)) &&
            decode(search->code + state.at, search->size - state.at, &decoded)) {
         const ZydisInstructionCategory category = decoded.is.meta.category;
         search->seen[state.at] = true;
@@ -173,6 +222,9 @@ static void follow_path(Search *search, FrameState state)
             decoded.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
             FrameState branch = state;
             branch.at += (size_t)decoded.operands[0].imm.value.s;
+            branch.has_just_called = false;
+            if (branch.at < search->size)
+                search->own_targets[branch.at] = true;
             /* So far away, it is a tail call. */
             search->is_confirmed |= branch.at >= search->size && state.depth == WORD &&
                                     category == ZYDIS_CATEGORY_UNCOND_BR;
@@ -183,8 +235,8 @@ static void follow_path(Search *search, FrameState state)
     }
 }
 
-/* A call may never return, and other code then follows it. So paths with fewer calls go first. */
-static bool try_start(Search *search)
+/* Paths with fewer calls go first, as they are the surer. */
+static bool follow_paths(Search *search)
 {
     g_autofree uint8_t *seen = search->seen = g_malloc0(search->size);
     g_autoptr(GArray) branches = search->branches = ARRAY_OF(FrameState);
@@ -196,6 +248,14 @@ static bool try_start(Search *search)
                                                    : g_array_index(returns, FrameState, call++));
     return search->found.at && !search->is_refuted &&
            (search->is_confirmed || !search->interrupted);
+}
+
+static bool try_start(Search *search)
+{
+    g_autofree uint8_t *own_targets = search->own_targets = g_malloc0(search->size);
+    Search first = *search;
+    search->knows_targets = true;
+    return follow_paths(&first) && follow_paths(search);
 }
 
 static SavedRegister saved_at(int32_t depth)
@@ -243,16 +303,25 @@ static GArray *find_starts(const uint8_t *code, size_t size, size_t end)
     return starts;
 }
 
-InferredFrame frame_infer(const uint8_t *code, size_t size, size_t at, bool interrupted)
+InferredFrame frame_infer(const FrameInference *inference, size_t at, bool interrupted)
 {
+    const size_t base = at - MIN(at, REACH), place = at - base;
+    const size_t size = MIN(at + REACH, g_bytes_get_size(inference->code)) - base;
+    const uint8_t *code = (const uint8_t *)g_bytes_get_data(inference->code, NULL) + base;
     static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    if (size - at >= sizeof sigreturn && memcmp(code + at, sigreturn, sizeof sigreturn) == 0)
+    if (size - place >= sizeof sigreturn && memcmp(code + place, sigreturn, sizeof sigreturn) == 0)
         return (InferredFrame){{.kind = RULE_SIGNAL}, at};
-    g_autoptr(GArray) starts = find_starts(code, size, at - !interrupted);
+    g_autoptr(GArray) starts = find_starts(code, size, place - !interrupted);
     for (guint i = starts->len; i-- > 0 && starts->len - i <= MAX_STARTS;) {
-        Search search = {code, size, at, interrupted, .start = g_array_index(starts, size_t, i)};
+        Search search = {inference,
+                         base,
+                         code,
+                         size,
+                         place,
+                         interrupted,
+                         .start = g_array_index(starts, size_t, i)};
         if (try_start(&search))
-            return (InferredFrame){rule_of(&search.found, search.varies), search.start};
+            return (InferredFrame){rule_of(&search.found, search.varies), base + search.start};
     }
     return (InferredFrame){{.kind = RULE_CUT}, at - !interrupted};
 }

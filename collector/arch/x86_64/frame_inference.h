@@ -3,17 +3,20 @@
 
 #include "rule.h"
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
-
-/* How much code to give it on either side of the place. */
-enum { INFERENCE_REACH = 8192 };
 
 typedef struct {
     Rule rule;    /* RULE_CUT unless the code leaves no doubt */
     size_t start; /* of the function, as an offset in the code */
 } InferredFrame;
 
-/* `at` is the offset of a return address, or with `interrupted` of the next instruction to run. The
- * code should begin before that function does, and go on past its end. */
-InferredFrame frame_infer(const uint8_t *code, size_t size, size_t at, bool interrupted);
+/* All of a module's code, to which it keeps a reference. Making one takes a pass over that. */
+typedef struct FrameInference FrameInference;
+FrameInference *frame_inference_new(GBytes *code);
+void frame_inference_free(FrameInference *inference);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameInference, frame_inference_free)
+
+/* `at` is the offset of a return address, or with `interrupted` of the next instruction to run. */
+InferredFrame frame_infer(const FrameInference *inference, size_t at, bool interrupted);
