@@ -46,6 +46,15 @@ uint64_t procfs_mask(const char *text, const char *name)
     return line ? g_ascii_strtoull(line + strlen(label), NULL, 16) : 0;
 }
 
+int64_t procfs_stat_field(pid_t tid, StatField field)
+{
+    /* The second field is the name, which may have spaces. */
+    const guint index = field - 2;
+    g_autofree char *stat = procfs_read("%d/stat", tid);
+    g_auto(GStrv) fields = g_strsplit((stat ? strrchr(stat, ')') : NULL) ?: "", " ", -1);
+    return g_strv_length(fields) > index ? g_ascii_strtoll(fields[index], NULL, 10) : -1;
+}
+
 bool procfs_has_signal(pid_t tid, const char *set, int number)
 {
     g_autofree char *status = procfs_read("%d/status", tid);

@@ -16,6 +16,10 @@ int64_t procfs_field(const char *text, const char *name);
 /* The same for a set of bits, which is in hexadecimal; or 0. */
 uint64_t procfs_mask(const char *text, const char *name);
 
+/* A field of a thread's stat, by its number in proc(5); or -1. */
+typedef enum { STAT_START_STACK = 28, STAT_PROCESSOR = 39 } StatField;
+int64_t procfs_stat_field(pid_t tid, StatField field);
+
 /* Whether a thread's status has the signal in that set, such as "SigCgt". */
 bool procfs_has_signal(pid_t tid, const char *set, int number);
 

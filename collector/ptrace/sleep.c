@@ -14,15 +14,6 @@ static int64_t statistic(const char *text, const char *name)
     return colon ? g_ascii_strtoll(colon + 1, NULL, 10) : -1;
 }
 
-static int last_processor(pid_t tid)
-{
-    enum { AFTER_NAME = 37 };
-    g_autofree char *stat = procfs_read("%d/stat", tid);
-    g_auto(GStrv) fields = g_strsplit(stat ? strrchr(stat, ')') : "", " ", -1);
-    return g_strv_length(fields) > AFTER_NAME ? (int)g_ascii_strtoll(fields[AFTER_NAME], NULL, 10)
-                                              : -1;
-}
-
 /* Each processor's scheduler has a clock of its own, which only a thread that runs there can read.
  * Moving there is slow, so a reading is used for a while; being old only makes a sleep seem
  * shorter. */
@@ -51,7 +42,8 @@ Sleep sleep_measure(pid_t tid)
 {
     g_autofree char *its = procfs_read("%d/sched", tid);
     const int64_t last_ran_ms = statistic(its, "\nse.exec_start");
-    const int64_t slept_ms = processor_clock_ms(last_processor(tid)) - last_ran_ms - MARGIN_MS;
+    const int64_t slept_ms =
+        processor_clock_ms((int)procfs_stat_field(tid, STAT_PROCESSOR)) - last_ran_ms - MARGIN_MS;
     if (last_ran_ms <= 0 || slept_ms <= 0)
         return (Sleep){0};
     return (Sleep){g_get_monotonic_time() - slept_ms * G_TIME_SPAN_MILLISECOND,

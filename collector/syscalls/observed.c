@@ -83,13 +83,20 @@ static ObservedProcess *new_process(Observed *all, pid_t pid, Tracee *tracee, ui
     return process;
 }
 
-/* 0 if the process has gone. */
-static uint64_t executable_inode(pid_t pid)
+/* Its inode is 0 if the process has gone. */
+static ImageIdentity present_image(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/exe", procfs_living_thread(pid));
+    const pid_t tid = procfs_living_thread(pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
     struct stat status = {0};
     stat(path, &status);
-    return status.st_ino;
+    return (ImageIdentity){status.st_ino, (uint64_t)procfs_stat_field(tid, STAT_START_STACK)};
+}
+
+static bool is_present(pid_t pid, ImageIdentity image)
+{
+    const ImageIdentity present = present_image(pid);
+    return present.inode == image.inode && present.start_stack == image.start_stack;
 }
 
 ObservedProcess *observed_add_process(Observed *all, pid_t pid, bool is_running)
@@ -97,7 +104,7 @@ ObservedProcess *observed_add_process(Observed *all, pid_t pid, bool is_running)
     const TraceProcess image = {(uint32_t)pid, ORIGIN_ATTACH, NO_ID, .start_ns = now_ns(all)};
     Tracee *tracee = is_running ? tracee_new_as(all->tasks, image) : NULL;
     ObservedProcess *process = new_process(all, pid, tracee, now_ns(all));
-    process->inode = executable_inode(pid);
+    process->identity = present_image(pid);
     process->flags = is_running ? 0 : PROCESS_AWAITS_EXEC;
     return process;
 }
@@ -106,12 +113,12 @@ ObservedProcess *observed_add_process(Observed *all, pid_t pid, bool is_running)
 static void read_mappings(ObservedProcess *process)
 {
     process->mapped_ns = now_ns(process->all);
-    process->knows_mappings = process->tracee && executable_inode(process->pid) == process->inode;
+    process->knows_mappings = process->tracee && is_present(process->pid, process->identity);
     if (!process->knows_mappings)
         return;
     g_autoptr(GArray) modules =
         address_space_modules(process->tracee->space, procfs_living_thread(process->pid));
-    process->knows_mappings = executable_inode(process->pid) == process->inode;
+    process->knows_mappings = is_present(process->pid, process->identity);
     memset(process->recent_sites, 0, sizeof process->recent_sites);
     g_hash_table_remove_all(process->sites);
     FOR_EACH(Location, at, modules)
@@ -226,7 +233,7 @@ static void fork_process(const ObservedProcess *parent, pid_t pid, uint64_t toke
     const ThreadNote first = {.pid = pid, .birth = token};
     ObservedProcess *child = new_process(
         parent->all, pid, tracee_fork(parent->tracee, true, pid, &first, time_ns), time_ns);
-    child->inode = parent->inode;
+    child->identity = parent->identity;
     child->knows_mappings = parent->knows_mappings;
     child->flags = parent->flags;
 }
@@ -260,11 +267,11 @@ void observed_exec(ObservedThread *thread, const ExecRecord *exec, uint64_t time
     const Tracee *former = thread->process->tracee;
     const uint64_t token =
         birth_by(g_hash_table_lookup(all->threads, GUINT_TO_POINTER(exec->former_tid)));
-    const bool is_there = executable_inode(pid) == exec->inode;
+    const bool is_there = is_present(pid, exec->identity);
     const TraceProcess image = {(uint32_t)pid, former ? ORIGIN_EXEC : ORIGIN_START,
                                 former ? former->id : NO_ID, is_there ? NULL : exec->path, time_ns};
     ObservedProcess *process = new_process(all, pid, tracee_new_as(all->tasks, image), time_ns);
-    process->inode = exec->inode;
+    process->identity = exec->identity;
     read_mappings(process);
     start_task(observed_thread(all, pid, pid), 0, token, time_ns);
 }

@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     Observed *all;
     pid_t pid;
-    Tracee *tracee;      /* NULL until Heddle's own child has executed the program */
-    uint64_t inode;      /* of the executable */
+    Tracee *tracee; /* NULL until Heddle's own child has executed the program */
+    ImageIdentity identity;
     uint64_t since_ns;   /* when watching it began */
     uint64_t mapped_ns;  /* when its mappings were last read */
     uint32_t flags;      /* PROCESS_ bits */

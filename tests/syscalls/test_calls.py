@@ -112,3 +112,8 @@ def test_heddle_in_a_pid_namespace_watches_its_own_program(built, trace):
                 built("scenes", "musl"), "family")
     assert [process["origin"] for process in harness.info(trace)["images"]] == [
         "start", "fork", "fork", "exec"]
+
+
+def test_a_program_that_executes_itself_is_not_read_in_its_next_image(trace):
+    harness.record(trace, *["env"] * 20, "sleep", "0.1", flags=["--syscalls", "--watch", "file"])
+    assert not [call for call in harness.calls(trace) if "::[generated]" in call["stack"]]

@@ -170,10 +170,16 @@ typedef struct {
     uint64_t thread_pointer;
 } BirthRecord;
 
+/* What tells one image of a process from the next, even if both are of one file. */
+typedef struct {
+    uint64_t inode; /* of the executable */
+    uint64_t start_stack;
+} ImageIdentity;
+
 typedef struct {
     RecordHeader header;
     uint32_t former_tid;
-    uint64_t inode; /* of the executable */
+    ImageIdentity identity;
     char path[PATH_BYTES];
 } ExecRecord;
 

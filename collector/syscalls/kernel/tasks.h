@@ -135,7 +135,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     if (!exec)
         return 0;
     exec->former_tid = former_tid;
-    exec->inode = BPF_CORE_READ(task, mm, exe_file, f_inode, i_ino);
+    exec->identity.inode = BPF_CORE_READ(task, mm, exe_file, f_inode, i_ino);
+    exec->identity.start_stack = BPF_CORE_READ(task, mm, start_stack);
     bpf_probe_read_kernel_str(exec->path, sizeof exec->path, BPF_CORE_READ(program, filename));
     commit(record);
     wake_collector();
