@@ -21,8 +21,9 @@ def test_requests_are_counted_exactly(rig, tmp_path):
     assert faults(rig, tmp_path) == []
 
 
-def explain_and_attach_again(server, pid, client, exchange, folder):
-    """Returns the page. The clients check every reply."""
+@contextlib.contextmanager
+def gently_loaded(server, pid, client, exchange):
+    """The clients check every reply."""
     def gently(*arguments):
         exchange(*arguments)
         time.sleep(0.002)
@@ -30,10 +31,16 @@ def explain_and_attach_again(server, pid, client, exchange, folder):
     with contextlib.ExitStack() as stack:
         with confined.in_network_of(pid):
             stack.enter_context(loaded(lambda: client(server.port), gently, clients=2))
+        yield
+    assert server.process.poll() is None
+
+
+def explain_and_attach_again(server, pid, client, exchange, folder):
+    """Returns the page."""
+    with gently_loaded(server, pid, client, exchange):
         harness.heddle("explain", "--port", server.port, "--requests", 100, "-o", "page.svg",
                        cwd=folder)
         attach_in_rounds(pid, folder / "again.heddle", ATTACHES)
-    assert server.process.poll() is None
     summary = harness.info(folder / "page.heddle")
     assert (summary["complete"], summary["lost"], summary["notes"]) == (True, 0, [])
     return (folder / "page.svg").read_text()
@@ -44,6 +51,15 @@ def test_a_container_is_explained_and_answers_through_twenty_attaches(tmp_path):
         page = explain_and_attach_again(server, confined.first_process(server.process),
                                         servers.RedisClient, redis_exchange, tmp_path)
     assert re.search("GET|SET", page) and "readQueryFromClient" in page
+
+
+def test_a_container_that_keeps_the_shim_out_answers_through_twenty_attaches(tmp_path, trace):
+    with confined.contained_redis(tmp_path, "--kill=socketpair") as server:
+        pid = confined.first_process(server.process)
+        with gently_loaded(server, pid, servers.RedisClient, redis_exchange):
+            for _ in range(ATTACHES):
+                said = harness.heddle("attach", "-o", trace, "--duration", 0.05, pid).stderr
+                assert "watched from outside" in said and "socketpair" in said
 
 
 def test_a_hardened_unit_is_explained_and_answers_through_twenty_attaches(tmp_path):
