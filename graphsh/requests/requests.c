@@ -150,7 +150,7 @@ static void *requests_new(Context *context)
     if (requests->count > 0) {
         run_passes(requests, &evidence);
         enter_work(requests);
-        partial_requests_mark(requests->all, requests->count, &requests->work, requests->calls);
+        partial_requests_mark(&evidence, &requests->work);
     }
     evidence.requests = NULL;
     return requests;

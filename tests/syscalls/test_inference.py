@@ -23,5 +23,5 @@ def test_nginx_has_no_wrong_rule():
 
 
 def test_haproxy_has_no_wrong_rule_in_its_cold_parts():
-    right, cut, wrong = compared("/usr/sbin/haproxy", 80)
+    right, cut, wrong = compared("/usr/sbin/haproxy", 160)
     assert wrong == 0 and right > 5 * cut

@@ -161,3 +161,7 @@ def test_go_code_that_the_shim_has_entered_is_warned_of(trace, tmp_path):
 
 def test_haproxy_has_the_parents_and_latencies_of_its_own_log(tmp_path):
     assert faults("haproxy", tmp_path, attach=True, rounds=10, flags=["--syscalls"]) == []
+
+
+def test_no_request_lacks_its_workers_job_without_a_doubt(tmp_path):
+    assert faults("http2", tmp_path, flags=["--syscalls"], most_doubted=1) == []
