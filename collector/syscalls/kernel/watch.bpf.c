@@ -221,9 +221,13 @@ INLINE bool report_transfer(const Call *call, int64_t result)
     if (descriptor & DESCRIPTOR_IS_DATAGRAM && !call->plan.receives)
         describe((int)argument_at(call, call->plan.descriptor_at), DESCRIPTOR_USED);
     Batch batch = {argument_at(call, 2), action == ACTION_SENDMMSG ? 0 : (uint64_t)result};
-    if (action == ACTION_SENDMMSG)
+    /* Only a batch's first message is copied, and its buffers may have room to spare. */
+    Batch first = batch;
+    if (action == ACTION_SENDMMSG) {
+        count_message(0, &first);
         bpf_loop((uint32_t)LEAST(result, MAX_BUFFERS), count_message, &batch, 0);
-    const uint64_t bytes = copies     ? LEAST(batch.bytes, MAX_COPIED_BYTES)
+    }
+    const uint64_t bytes = copies     ? LEAST(first.bytes, MAX_COPIED_BYTES)
                            : has_peer ? message.name_bytes
                                       : 0;
     const Reservation record =
