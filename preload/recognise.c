@@ -4,7 +4,7 @@
 #include "preload/bounds.h"
 #include "preload/rules.h"
 
-enum { BUCKET_BITS = 15 };
+enum { BUCKET_BITS = 15, RECENT_BITS = 9, CALLS_PER_DISPLACEMENT = 61 };
 
 typedef struct TreeBranch {
     struct TreeBranch *next;
@@ -21,14 +21,27 @@ typedef struct TreeBranch {
 } TreeBranch;
 
 static _Atomic(TreeBranch *) buckets[1 << BUCKET_BITS];
+/* A switch between processes empties the TLB, and each bucket in use lies in a page of its own. So
+ * the branches that were found there lately are kept in one page too. */
+static _Alignas(PAGE_BYTES) _Atomic(TreeBranch *) recent[1 << RECENT_BITS];
 static Arena arena = {.is_optional = true};
 static _Atomic bool full;
 
 static Remember add_stack;
 
+INLINE uint64_t hash_of(const WordCheck *from, uint64_t value)
+{
+    return (value + ((uintptr_t)from << 8)) * 0x9e3779b97f4a7c15;
+}
+
 INLINE _Atomic(TreeBranch *) *bucket_of(const WordCheck *from, uint64_t value)
 {
-    return &buckets[(value + ((uintptr_t)from << 8)) * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
+    return &buckets[hash_of(from, value) >> (64 - BUCKET_BITS)];
+}
+
+INLINE _Atomic(TreeBranch *) *recent_of(const WordCheck *from, uint64_t value)
+{
+    return &recent[hash_of(from, value) >> (64 - RECENT_BITS)];
 }
 
 INLINE bool is_stale(const TreeBranch *branch)
@@ -36,16 +49,32 @@ INLINE bool is_stale(const TreeBranch *branch)
     return UNLIKELY(branch->epoch) && branch->epoch != RELAXED(rules_epoch);
 }
 
+INLINE TreeBranch *look_up(const WordCheck *from, uint64_t value)
+{
+    _Atomic(TreeBranch *) *kept = recent_of(from, value);
+    TreeBranch *branch = atomic_load_explicit(kept, memory_order_acquire);
+    if (LIKELY(branch && branch->value == value && branch->from == from && !is_stale(branch)))
+        return branch;
+    /* Seldom written, or two busy stacks would pass the line from processor to processor. */
+    const Ring *ring = self.ring;
+    const bool keeps = !branch || (ring && RELAXED(ring->head) % CALLS_PER_DISPLACEMENT == 0);
+    branch = atomic_load_explicit(bucket_of(from, value), memory_order_acquire);
+    while (branch && UNLIKELY(branch->value != value || branch->from != from))
+        branch = branch->next;
+    if (!branch || is_stale(branch))
+        return NULL;
+    if (keeps)
+        atomic_store_explicit(kept, branch, memory_order_release);
+    return branch;
+}
+
 INLINE TreeBranch *find_branch(const WordCheck *from, uint64_t value)
 {
     const int32_t shortcut = from ? atomic_load_explicit(&from->shortcut, memory_order_acquire) : 0;
     TreeBranch *branch = (TreeBranch *)((uintptr_t)from + (uintptr_t)shortcut * sizeof *from);
-    if (!shortcut || branch->value != value) {
-        branch = atomic_load_explicit(bucket_of(from, value), memory_order_acquire);
-        while (branch && UNLIKELY(branch->value != value || branch->from != from))
-            branch = branch->next;
-    }
-    return branch && !is_stale(branch) ? branch : NULL;
+    if (!shortcut || branch->value != value)
+        return look_up(from, value);
+    return is_stale(branch) ? NULL : branch;
 }
 
 INLINE uintptr_t place_of(uintptr_t base, const WordCheck *check)
@@ -162,6 +191,7 @@ static void insert(TreeBranch *branch, WordCheck *from)
         while (branch->next && is_stale(branch->next))
             branch->next = branch->next->next;
     } while (!atomic_compare_exchange_weak(bucket, &first, branch));
+    *recent_of(from, branch->value) = branch;
     if (!from)
         return;
     /* A shortcut must not keep leading to a branch that this one replaces. */
@@ -207,6 +237,8 @@ void recognise_reset(void)
     for (size_t i = 0; i < sizeof buckets / sizeof *buckets; i++)
         if (RELAXED(buckets[i]))
             buckets[i] = NULL;
+    for (size_t i = 0; i < sizeof recent / sizeof *recent; i++)
+        recent[i] = NULL;
     arena_reset(&arena);
     full = false;
 }
