@@ -97,6 +97,7 @@ typedef enum {
     SLOT_THREAD_STATE,  /* ThreadStateNote */
     SLOT_STACK,         /* stack: its id; object: see STACK_IS_CUT; sites, innermost first */
     SLOT_ASK_RULE,      /* RuleQuestion; object: the number that the answer must carry */
+    SLOT_ASK_RULES,     /* RuleSlots, which the collector fills in; object: likewise */
     SLOT_DESCRIPTOR,    /* DescriptorNote; object: likewise, or 0 if no answer is awaited */
     SLOT_ADDRESS,       /* object: its key; a sockaddr */
     SLOT_LAUNCH,        /* object: a birth token; stack: a Verdict; the program's path */
@@ -265,6 +266,18 @@ typedef struct {
         uint32_t next_part; /* BodyPart: what follows the unneeded bytes */
     };
 } Answer;
+
+/* The first of a note's is a return address. The others may be any address in a module. */
+typedef union {
+    RuleQuestion question;
+    struct {
+        Answer answer;
+        uint64_t answered_pc; /* 0 until then, and if that is no code */
+    };
+} RuleSlot;
+_Static_assert(sizeof(RuleSlot) == sizeof(Slot), "each is answered in its place in the ring");
+
+enum { MAX_RULE_SLOTS = 31 };
 
 /* Whether the shim can enter a program. */
 typedef enum {

@@ -51,6 +51,12 @@ bool ring_note(Slot slot, const void *bytes);
 /* The same, then waits for the collector's answer. */
 bool ring_ask(Slot slot, const void *bytes, Answer *answer);
 
+/* The slot that the thread wrote so many ago, from 1. It is there until the next is written. */
+INLINE const void *ring_written_slot(uint32_t ago)
+{
+    return &self.view->slots[(self.ring->head - ago) & self.slot_mask];
+}
+
 /* Says that the thread has been busy with recording since then, unless that is too short to matter.
  * It never waits. */
 void ring_note_stall(uint64_t since);

@@ -1,6 +1,7 @@
 #include "preload/rules.h"
 
 #include "preload/arena.h"
+#include "preload/kernel.h"
 #include "preload/probe_objects.h"
 #include "preload/real.h"
 #include "preload/ring.h"
@@ -68,28 +69,99 @@ static void keep(uint64_t key, const struct link_map *module, const CachedRule *
     } while (!atomic_compare_exchange_weak(bucket, &first, cached));
 }
 
+static const RuleNode *find_kept(uint64_t key)
+{
+    for (const RuleNode *cached = *bucket_of(key); cached && key; cached = cached->next)
+        if (RELAXED(cached->key) == key)
+            return cached;
+    return NULL;
+}
+
+static RuleQuestion question_of(uint64_t pc, bool interrupted, const struct link_map *module)
+{
+    return (RuleQuestion){pc, interrupted, real_is_permanent(module) ? 0 : rules_unloads};
+}
+
+static CachedRule keep_answer(uint64_t key, const struct link_map *module, const Answer *answer)
+{
+    const CachedRule entry = {answer->rule, answer->value, !real_is_permanent(module)};
+    keep(key, module, &entry);
+    return entry;
+}
+
 bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry)
 {
     const uint64_t key = key_of(pc, interrupted);
-    for (const RuleNode *cached = *bucket_of(key); cached && key; cached = cached->next) {
-        if (RELAXED(cached->key) == key) {
-            *entry = cached->entry;
-            return true;
-        }
+    const RuleNode *cached = find_kept(key);
+    if (cached) {
+        *entry = cached->entry;
+        return true;
     }
     const struct link_map *module = module_at(address_of(key));
     if (!module) {
         *entry = (CachedRule){.rule.kind = RULE_CUT, .site = SITE_GENERATED};
         return true;
     }
-    const bool permanent = real_is_permanent(module);
-    const RuleQuestion question = {pc, interrupted, permanent ? 0 : rules_unloads};
+    const RuleQuestion question = question_of(pc, interrupted, module);
     Answer answer;
     if (!ring_ask((Slot){.kind = SLOT_ASK_RULE, .value = sizeof question}, &question, &answer))
         return false;
-    *entry = (CachedRule){answer.rule, answer.value, !permanent};
-    keep(key, module, entry);
+    *entry = keep_answer(key, module, &answer);
     return true;
+}
+
+static bool is_listed(const RuleSlot *slots, uint32_t count, uint64_t pc)
+{
+    while (count > 0 && slots[count - 1].question.pc != pc)
+        count--;
+    return count > 0;
+}
+
+/* Adds to the first slot's question, which is about `running`, and returns how many there are. A
+ * stale word may point into a module that is being unloaded, so others must be permanent. */
+static uint32_t guess_callers(const struct link_map *running, uintptr_t sp, uintptr_t end,
+                              RuleSlot *slots)
+{
+    enum { SEARCHED_BYTES = 16 << 10, ENOUGH_KNOWN = 6 };
+    uint32_t count = 1, known = 0;
+    end = end - sp < SEARCHED_BYTES ? end : sp + SEARCHED_BYTES;
+    for (; sp < end && count < MAX_RULE_SLOTS && known < ENOUGH_KNOWN; sp += sizeof sp) {
+        /* The program may have put a guard page among its locals. */
+        if (sp % PAGE_BYTES == 0 && !kernel_can_read(sp))
+            break;
+        const uint64_t word = *(const uint64_t *)sp;
+        const struct link_map *module =
+            word >= LOWEST_ADDRESS && word < ADDRESS_LIMIT ? module_at(word - 1) : NULL;
+        if (!module || (module != running && !real_is_permanent(module)))
+            continue;
+        if (find_kept(key_of(word, false)))
+            known++;
+        else if (!is_listed(slots, count, word))
+            slots[count++] = (RuleSlot){.question = question_of(word, false, module)};
+    }
+    return count;
+}
+
+void rules_learn_ahead(uint64_t pc, uintptr_t sp, uintptr_t end, RuleSlot room[MAX_RULE_SLOTS])
+{
+    const struct link_map *module = find_kept(key_of(pc, false)) ? NULL : module_at(pc - 1);
+    if (!module || sp >= end)
+        return;
+    room[0] = (RuleSlot){.question = question_of(pc, false, module)};
+    const uint32_t count = guess_callers(module, sp, end, room);
+    for (uint32_t i = 0; i < count; i++)
+        room[i].answered_pc = 0;
+    if (!ring_ask((Slot){.kind = SLOT_ASK_RULES, .value = count * sizeof *room}, room,
+                  &(Answer){0}))
+        return;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t asked = room[i].question.pc;
+        const volatile RuleSlot *slot = ring_written_slot(count - i);
+        const Answer answer = slot->answer;
+        /* Read last, as the collector frees the pages of a ring that has long been idle. */
+        if (slot->answered_pc == asked)
+            keep_answer(key_of(asked, false), module_at(asked - 1), &answer);
+    }
 }
 
 void rules_forget(const void *leaving)

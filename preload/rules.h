@@ -20,6 +20,11 @@ extern _Atomic uint32_t rules_unloads;
 /* Asks the collector if need be, so signals must be held. False if no answer came. */
 bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry);
 
+/* Call it before rules_find() for a return address that lay just below `sp`. If that is new, its
+ * callers mostly are too, and each question takes two wake-ups. So this asks at once about all the
+ * words from there towards `end` that could be return addresses. */
+void rules_learn_ahead(uint64_t pc, uintptr_t sp, uintptr_t end, RuleSlot room[MAX_RULE_SLOTS]);
+
 /* Whether code at a return address belongs to no module. */
 bool rules_is_generated(uint64_t pc);
 

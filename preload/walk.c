@@ -20,6 +20,7 @@ typedef struct {
     bool switched;
     uintptr_t outermost; /* as for STACK_IS_SWITCHED */
     uint32_t check_count, site_count;
+    RuleSlot questions[MAX_RULE_SLOTS];
     uint32_t sites[MAX_FRAMES];
     WordCheck checks[MAX_CHECKS];
 } Scratch;
@@ -83,6 +84,8 @@ static StepResult walk_frames(Scratch *scratch)
         CachedRule entry;
         if (scratch->site_count == MAX_FRAMES)
             return STEP_CUT;
+        if (!walk->interrupted && walk->sp >= scratch->window.start)
+            rules_learn_ahead(walk->pc, walk->sp, scratch->window.end, scratch->questions);
         if (!rules_find(walk->pc, walk->interrupted, &entry)) {
             scratch->repeatable = false;
             return STEP_CUT;

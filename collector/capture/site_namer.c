@@ -2,13 +2,16 @@
 
 #include "collector/symbols/naming.h"
 
+enum { PAUSE_US = 10000, LONGEST_DELAY_US = 200000 };
+
 struct SiteNamer {
     Recording *recording;
     ModuleTable *modules;
     GThreadPool *worker;
     Naming *naming; /* the worker's */
     uint64_t added, named;
-    uint64_t added_before; /* the present trace began */
+    uint64_t added_before;        /* the present trace began */
+    _Atomic gint64 last_added_us; /* 0 while names are awaited */
     GCond progress;
     GHashTable *functions; /* FunctionId by module, address, name and what is inferred */
 };
@@ -18,6 +21,7 @@ typedef struct {
     GPtrArray *process;
     CodePlace place;
     SiteId site;
+    gint64 added_us;
 } SiteJob;
 
 static FunctionId intern_function(SiteNamer *namer, const TraceFunction *function)
@@ -53,10 +57,25 @@ static void write_name(SiteNamer *namer, const SiteJob *job, const NamedSite *si
     trace_writer_name_site(namer->recording->writer, job->site, frames, named->len, callee);
 }
 
+/* New sites come in bursts, in which the program waits for frame rules. Naming would then take the
+ * processor from it, or from the thread that answers. */
+static void await_pause(const SiteNamer *namer, const SiteJob *job)
+{
+    for (;;) {
+        const gint64 due_us =
+            MIN(namer->last_added_us + PAUSE_US, job->added_us + LONGEST_DELAY_US);
+        const gint64 left_us = due_us - g_get_monotonic_time();
+        if (left_us <= 0)
+            return;
+        g_usleep((gulong)left_us);
+    }
+}
+
 static void name_site(void *data, void *context)
 {
     g_autofree SiteJob *job = data;
     SiteNamer *namer = context;
+    await_pause(namer, job);
     const NamedSite site = naming_site(namer->naming, job->process, job->module, &job->place);
 
     RECORDING_LOCKED(namer->recording);
@@ -103,8 +122,10 @@ SiteId site_namer_add_site(SiteNamer *namer, KnownModule *module, const CodePlac
     const TraceFunction function = {name, NAMED_BY_ADDRESS, module->id, place->function_start,
                                     .file = ""};
     const TraceSite site = {module->id, place->address, intern_function(namer, &function)};
+    namer->last_added_us = g_get_monotonic_time();
     const SiteJob job = {module->module, g_ptr_array_ref(module->process), *place,
-                         trace_writer_add_site(namer->recording->writer, &site)};
+                         trace_writer_add_site(namer->recording->writer, &site),
+                         namer->last_added_us};
     namer->added++;
     g_thread_pool_push(namer->worker, g_memdup2(&job, sizeof job), NULL);
     return job.site;
@@ -113,6 +134,7 @@ SiteId site_namer_add_site(SiteNamer *namer, KnownModule *module, const CodePlac
 void site_namer_catch_up(SiteNamer *namer)
 {
     RECORDING_LOCKED(namer->recording);
+    namer->last_added_us = 0;
     for (const uint64_t wanted = namer->added; namer->named < wanted;)
         g_cond_wait(&namer->progress, &namer->recording->lock.mutex);
 }

@@ -97,6 +97,24 @@ static void answer_rule(RingReader *reader, const RingNote *note)
     ring_note_answer(reader, note, (Answer){entry.number, .rule = entry.rule});
 }
 
+/* The note is at the tail, so the thread cannot use its slots again yet. */
+static bool answer_rules(RingReader *reader, const RingNote *note)
+{
+    AddressSpace *space = reader->thread->tracee->space;
+    if (note->slot.value > sizeof note->rules)
+        return false;
+    for (size_t i = 0; i < note->slot.value / sizeof *note->rules; i++) {
+        const RuleQuestion *question = &note->rules[i].question;
+        if (i > 0 && !address_space_recall(space, question->pc - 1).module)
+            continue;
+        const UnwindEntry entry = address_space_unwind(space, reader->thread->tid, question);
+        const RuleSlot answered = {.answer = {entry.number, .rule = entry.rule}, question->pc};
+        memcpy(&reader->ring->slots[(reader->tail + 1 + i) % RING_SLOTS], &answered, sizeof(Slot));
+    }
+    ring_note_answer(reader, note, (Answer){0});
+    return true;
+}
+
 static void describe_descriptor(Drain *drain, RingReader *reader, const RingNote *note,
                                 uint64_t time_ns)
 {
@@ -199,6 +217,8 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
     case SLOT_ASK_RULE:
         answer_rule(reader, note);
         return true;
+    case SLOT_ASK_RULES:
+        return answer_rules(reader, note);
     case SLOT_DESCRIPTOR:
         describe_descriptor(drain, reader, note, time_ns);
         return true;

@@ -13,6 +13,7 @@ typedef struct {
         ThreadNote thread;
         ThreadStateNote state;
         RuleQuestion question;
+        RuleSlot rules[MAX_RULE_SLOTS];
         MappingChange mapping;
         DescriptorNote descriptor;
         VerifyQuestion verify;

@@ -88,6 +88,11 @@ def test_unwind_data_that_points_off_the_stack_cuts_it(case):
     assert stacks(case("wrong_unwind_data").probes) == [["[cut]", "on_stack", *PROBE]] * 2
 
 
+def test_the_search_for_return_addresses_stops_at_a_guard_page_among_locals(case):
+    assert stacks(case("guard_page_among_locals").probes)[1] == [
+        *MAIN, "guard_page_among_locals", "below_a_guard_page", *PROBE]
+
+
 def test_code_without_unwind_data_cuts_the_stack(case):
     assert stacks(case("no_unwind_data").probes) == [["[cut]", "undescribed", *PROBE]]
 

@@ -5,32 +5,30 @@ import os
 import harness
 from bench.measure import build, check_lossless, medians, print_table
 
-ROUNDS = 1_000_000
-DEPTH = 32
-# Label, distinct stacks, threads, and how many times cheaper than unwinding Heddle must be.
-CASES = [
-    ("1 stack", 1, 1, 5.0),
-    ("4,096 stacks", 4096, 1, 1.3),
-]
+ROUNDS, DEPTH, REPEATS = 1_000_000, 32, 9
+# Label, distinct stacks, and how many times cheaper than unwinding Heddle must be.
+CASES = [("1 stack", 1, 10.0), ("4,096 stacks", 4096, 2.5)]
+MOST_TIMES_WITHOUT_RSEQ = 2.0
 
 
 def ns_per_call(result):
     return float(result.stdout.split()[0])
 
 
-def added_costs(storm, baseline, trace, paths, threads):
-    command = (storm, ROUNDS, DEPTH, paths, threads)
+def added_costs(storm, baseline, trace, paths):
+    """The bare call's time, and what unwinding adds, and Heddle with and without rseq."""
+    command = (storm, ROUNDS, DEPTH, paths, 1)
 
-    def recorded():
-        result = harness.record(trace, *command)
-        check_lossless(trace, 2 * ROUNDS * threads)
+    def recorded(**variables):
+        result = harness.record(trace, *command, env={**os.environ, **variables})
+        check_lossless(trace, 2 * ROUNDS)
         return ns_per_call(result)
 
-    bare, unwinding, heddle = medians(
+    bare, *others = medians(
         lambda: ns_per_call(harness.run(*command)),
         lambda: ns_per_call(harness.run(*command, env={**os.environ, "LD_PRELOAD": baseline})),
-        recorded)
-    return bare, unwinding - bare, heddle - bare
+        recorded, lambda: recorded(GLIBC_TUNABLES="glibc.pthread.rseq=0"), repeats=REPEATS)
+    return bare, *(other - bare for other in others)
 
 
 def run(folder):
@@ -38,11 +36,12 @@ def run(folder):
     baseline = f"{build('unwind-only.c', folder)}.so"
     rows = []
     met = True
-    for label, paths, threads, required in CASES:
-        bare, unwinding, heddle = added_costs(storm, baseline, folder / "storm.heddle", paths,
-                                              threads)
-        rows.append((label, bare, unwinding, heddle, unwinding / heddle, required))
-        met &= unwinding / heddle > required
+    for label, paths, required in CASES:
+        bare, unwinding, heddle, without = added_costs(storm, baseline, folder / "storm.heddle",
+                                                       paths)
+        rows.append((label, bare, unwinding, heddle, unwinding / heddle, required,
+                     without / heddle, MOST_TIMES_WITHOUT_RSEQ))
+        met &= unwinding / heddle > required and without / heddle <= MOST_TIMES_WITHOUT_RSEQ
     print_table((f"depth {DEPTH}", "bare call", "unwind-only adds", "Heddle adds", "times less",
-                 "required"), *rows)
+                 "required", "times more without rseq", "at most"), *rows)
     return met

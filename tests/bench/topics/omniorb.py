@@ -12,7 +12,7 @@ from bench.measure import check_lossless, medians, print_table
 
 REQUESTS = 20_000
 REPEATS = 31
-MOST_SLOWER_PERCENT = 10.0
+MOST_SLOWER_PERCENT = 5.0
 MOST_BYTES = 6.0
 SAMPLES = harness.BUILD / "samples"
 

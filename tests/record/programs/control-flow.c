@@ -88,6 +88,21 @@ CASE(handlers_return_into_busy_wrappers)
     FACT(handlers_posts, handlers_posts);
 }
 
+NOINLINE void below_a_guard_page(void)
+{
+    probe_lock();
+    __asm__ volatile("");
+}
+
+CASE(guard_page_among_locals)
+{
+    _Alignas(PAGE) char guard[PAGE];
+    probe_lock();
+    CHECK(mprotect(guard, PAGE, PROT_NONE) == 0);
+    below_a_guard_page();
+    CHECK(mprotect(guard, PAGE, PROT_READ | PROT_WRITE) == 0);
+}
+
 static void *post_until_cancelled(void *unused)
 {
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
