@@ -73,6 +73,10 @@ __attribute__((noinline)) static void ask_kernel(ArrivalHints *hints, const Call
             thread_publish(call->id, SLOT_SENT_COUNT, 0, 0,
                            info.tcpi_bytes_acked + info.tcpi_notsent_bytes, 0);
     }
+    /* The count is known only while every receive is asked at, or is within it. */
+    const uint64_t had =
+        hints->unread + ((uint32_t)info.tcpi_bytes_received - hints->bytes_received);
+    hints->unread = hints->prompt_receives > 0 && had > bytes ? (uint32_t)(had - bytes) : 0;
     hints->prompt_receives = may_be_late ? PROMPT_RECEIVES_ASKED : hints->prompt_receives - 1;
     take_baseline(hints, &info);
 }
@@ -84,6 +88,9 @@ void arrivals_report(ArrivalHints *hints, const Call *call, uint64_t bytes)
     const uint64_t now = ring_now();
     const bool may_be_late = now - hints->received_at > PROMPT_TICKS;
     hints->received_at = now;
-    if (may_be_late || hints->prompt_receives > 0)
+    /* A body that came with its header changes nothing that the kernel has just said. */
+    if (!may_be_late && !hints->sent_ns && bytes <= hints->unread)
+        hints->unread -= (uint32_t)bytes;
+    else if (may_be_late || hints->prompt_receives > 0)
         ask_kernel(hints, call, bytes, may_be_late);
 }

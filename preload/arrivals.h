@@ -13,6 +13,7 @@ typedef struct {
     /* What the kernel said at the last receive, if `has_baseline`. */
     uint32_t smoothed_rtt_us, segments, bytes_received, bytes_acked;
     uint64_t sent_ns;        /* when the first send since then began, or 0 */
+    uint32_t unread;         /* bytes that the kernel had then, and that are yet to be read */
     uint8_t prompt_receives; /* how many more to ask at, though they come promptly */
     bool has_baseline, lacks_times;
 } ArrivalHints;

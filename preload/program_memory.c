@@ -7,27 +7,46 @@
 #include <sys/single_threaded.h>
 #include <sys/uio.h>
 
-enum { BLOCK_BYTES = 64 << 10, BLOCK_BITS = 1 << 18, WORD_BITS = 64 };
+enum { BLOCK_BYTES = 64 << 10, UNIT_BITS = 1 << 18, WORD_BITS = 64 };
 
-/* A mapped file can be truncated at any moment, by any process. A bit is set for each block of
- * addresses in which the program has ever mapped one. Blocks 16 GB apart share a bit, and none is
+/* A mapped file can be truncated at any moment, by any process. A bit is set for each unit of
+ * addresses in which the program has ever mapped one. Units far apart share a bit, and none is
  * cleared: a bit that is set in vain costs only a system call. */
-static _Atomic uint64_t file_blocks[BLOCK_BITS / WORD_BITS];
+typedef _Atomic uint64_t FileUnits[UNIT_BITS / WORD_BITS];
 
-static _Atomic bool has_cloned;
+/* A small file is noted by its pages, as it lands in a gap between the program's buffers. */
+static FileUnits file_blocks, file_pages;
+
+static _Atomic bool has_cloned, has_file_pages;
+
+static bool has_unit(const FileUnits units, uintptr_t unit)
+{
+    return RELAXED(units[unit % UNIT_BITS / WORD_BITS]) >> unit % WORD_BITS & 1;
+}
+
+static void add_units(FileUnits units, uintptr_t first, uintptr_t last)
+{
+    for (uintptr_t unit = first; unit <= last && unit - first < UNIT_BITS; unit++)
+        if (!has_unit(units, unit))
+            units[unit % UNIT_BITS / WORD_BITS] |= UINT64_C(1) << unit % WORD_BITS;
+}
 
 static bool may_be_file(uintptr_t address)
 {
-    const uintptr_t bit = address / BLOCK_BYTES % BLOCK_BITS;
-    return RELAXED(file_blocks[bit / WORD_BITS]) >> bit % WORD_BITS & 1;
+    return has_unit(file_blocks, address / BLOCK_BYTES) ||
+           (RELAXED(has_file_pages) && has_unit(file_pages, address / PAGE_BYTES));
 }
 
 void program_memory_note_file(uintptr_t start, uint64_t bytes)
 {
-    const uintptr_t first = start / BLOCK_BYTES, last = (start + bytes - 1) / BLOCK_BYTES;
-    for (uintptr_t block = first; block <= last && block - first < BLOCK_BITS; block++)
-        if (!may_be_file(block * BLOCK_BYTES))
-            file_blocks[block % BLOCK_BITS / WORD_BITS] |= UINT64_C(1) << block % WORD_BITS;
+    const uintptr_t last = start + bytes - 1;
+    if (bytes > BLOCK_BYTES) {
+        add_units(file_blocks, start / BLOCK_BYTES, last / BLOCK_BYTES);
+        return;
+    }
+    if (!RELAXED(has_file_pages))
+        has_file_pages = true;
+    add_units(file_pages, start / PAGE_BYTES, last / PAGE_BYTES);
 }
 
 void program_memory_note_mapping(RowId id, const uint64_t *arguments, uint64_t result)
