@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,6 +21,7 @@ enum {
     PLACE_BITS = 12,
     MAX_DEPARTURE_FRAMES = 24,
     MAX_STEERED_PATH = 512,
+    MAX_DROPPED = 64,
 };
 
 static inline uint16_t place_of(uint64_t address)
@@ -100,9 +102,10 @@ typedef struct {
     _Atomic uint32_t next_step;
     _Atomic int32_t tid; /* 0 until it runs */
     _Atomic bool is_held;
+    _Atomic bool is_dropped; /* it runs free, and the others take its steps for it */
     bool has_exited;      /* by itself. If not, the recording may have ended before its calls did */
     bool shares_listener; /* so its accepts are steps */
-    char padding[29];
+    char padding[28];
 } SteeredThread;
 _Static_assert(sizeof(SteeredThread) == 64, "a thread has one cache line");
 
@@ -185,6 +188,9 @@ typedef struct {
     /* A replay's. */
     PlanTable images, threads, objects, steps;
     Departure departure;
+    bool keeps_going; /* a thread that departs is dropped, and the others are still steered */
+    _Atomic uint32_t dropped_count;
+    _Atomic uint32_t dropped[MAX_DROPPED]; /* 1 + a thread, or 0 while it is being added */
     /* A cycle's. */
     PlanTable edges;
     uint64_t hold_ns; /* the longest that a thread is held at a time */
@@ -204,3 +210,17 @@ static inline uint64_t plan_hold_budget_ns(const Plan *plan)
 #define plan_stack(plan, index) (PLAN_TABLE(plan, const SteeredStack, stacks) + (index))
 #define plan_step(plan, index) (PLAN_TABLE(plan, const Step, steps) + (index))
 #define plan_edge(plan, index) (PLAN_TABLE(plan, const CycleEdge, edges) + (index))
+
+/* After a departure by this thread, or by an unknown one for NO_ID. */
+static inline void plan_let_go(Plan *plan, uint32_t thread)
+{
+    if (!plan->keeps_going) {
+        plan->is_free = true;
+    } else if (thread != NO_ID && !atomic_exchange(&plan_thread(plan, thread)->is_dropped, true)) {
+        const uint32_t index = plan->dropped_count++;
+        if (index < MAX_DROPPED)
+            plan->dropped[index] = thread + 1;
+        else
+            plan->is_free = true;
+    }
+}

@@ -2,6 +2,7 @@
 
 #include "steer/identity.h"
 #include "steer/stacks.h"
+#include "steer/turns.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -30,16 +31,18 @@ static void write_stack(Departure *departure)
 void depart(DepartureKind kind, const Call *call, const Step *expected)
 {
     Departure *departure = &plan->departure;
-    if (!is_steering() || atomic_exchange(&departure->is_claimed, true))
-        return;
-    const int saved = errno;
     const SteeredThread *self = identity_thread();
-    departure->kind = kind;
-    departure->thread = self ? (uint32_t)(self - plan_thread(plan, 0)) : NO_ID;
-    departure->step = expected ? (uint32_t)(expected - plan_step(plan, 0)) : NO_ID;
-    strncpy(departure->function, call->function->name, sizeof departure->function - 1);
-    write_stack(departure);
-    departure->is_written = true;
-    plan->is_free = true;
+    const uint32_t thread = self ? (uint32_t)(self - plan_thread(plan, 0)) : NO_ID;
+    const int saved = errno;
+    if (is_steering() && !atomic_exchange(&departure->is_claimed, true)) {
+        departure->kind = kind;
+        departure->thread = thread;
+        departure->step = expected ? (uint32_t)(expected - plan_step(plan, 0)) : NO_ID;
+        strncpy(departure->function, call->function->name, sizeof departure->function - 1);
+        write_stack(departure);
+        departure->is_written = true;
+    }
+    plan_let_go(plan, thread);
+    turn_pass_for_dropped();
     errno = saved;
 }

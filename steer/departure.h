@@ -1,4 +1,4 @@
-/* Ends the steering, and leaves heddle an account of why. */
+/* Lets a thread or the program go, and leaves heddle an account of the first time. */
 #pragma once
 
 #include "steer/session.h"

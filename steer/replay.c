@@ -4,6 +4,7 @@
 #include "steer/departure.h"
 #include "steer/identity.h"
 #include "steer/matching.h"
+#include "steer/stacks.h"
 #include "steer/turns.h"
 
 #include <fcntl.h>
@@ -138,11 +139,28 @@ static long accept_without_blocking(SteeredThread *self, const Call *call)
     return returned;
 }
 
+/* The step by which this thread last made another. */
+static __thread const Step *last_begun;
+
+/* A dropped thread's children are still steered. */
+static const Step *find_next_child(const SteeredThread *self, const Call *call)
+{
+    const Step *first = plan_step(plan, self->first_step), *end = plan_step(plan, self->end_step);
+    for (const Step *step = last_begun >= first && last_begun < end ? last_begun + 1 : first;
+         step < end; step++)
+        if (step->action == call->function->action &&
+            stacks_match(call, plan_stack(plan, step->stack)))
+            return step;
+    return NULL;
+}
+
 static long begin_thread(SteeredThread *self, const Call *call, const Step *step)
 {
     if (step)
         turn_pass(self, step);
-    const uint32_t child = step ? step->object : NO_ID;
+    const Step *recorded = !step && self && self->is_dropped ? find_next_child(self, call) : step;
+    last_begun = recorded ?: last_begun;
+    const uint32_t child = recorded ? recorded->object : NO_ID;
     const long returned = call->function->action == ACTION_FORK ? identity_fork(call, child)
                                                                 : identity_create(call, child);
     return step ? check_outcome(call, step, returned) : returned;
@@ -152,11 +170,13 @@ long replay_call(const Call *call)
 {
     const Action action = call->function->action;
     SteeredThread *self = identity_thread();
-    if (action == ACTION_UNLOCK || (action == ACTION_ACCEPT && !(self && self->shares_listener)))
+    const bool is_dropped = self && self->is_dropped;
+    if (action == ACTION_UNLOCK ||
+        (action == ACTION_ACCEPT && (is_dropped || !self || !self->shares_listener)))
         return call_real(call);
     if (action == ACTION_ACCEPT && fcntl((int)call->arguments[0], F_GETFL) & O_NONBLOCK)
         return accept_without_blocking(self, call);
-    const Step *step = matching_find_step(self, call);
+    const Step *step = is_dropped ? NULL : matching_find_step(self, call);
     if (action == ACTION_CREATE || action == ACTION_FORK)
         return begin_thread(self, call, step);
     return !step                        ? call_real(call)

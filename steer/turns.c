@@ -11,6 +11,34 @@ static uint32_t bit_of(uint32_t turn)
     return 1U << turn % 32;
 }
 
+/* False if another has taken it for the thread, which has been dropped. */
+static bool take_step(SteeredThread *thread, const Step *step)
+{
+    uint32_t index = (uint32_t)(step - plan_step(plan, 0));
+    if (!atomic_compare_exchange_strong(&thread->next_step, &index, index + 1))
+        return false;
+    if (step_has_turn(step)) {
+        SteeredObject *object = plan_object(plan, step->object);
+        const uint32_t taken = ++object->taken;
+        if (object->sleepers > 0)
+            session_wake(&object->taken, bit_of(taken));
+    }
+    return true;
+}
+
+void turn_pass_for_dropped(void)
+{
+    for (bool has_moved = plan->dropped_count > 0; has_moved;) {
+        has_moved = false;
+        for (uint32_t i = 0; i < MAX_DROPPED && plan->dropped[i]; i++) {
+            SteeredThread *thread = plan_thread(plan, plan->dropped[i] - 1);
+            const Step *step = turn_next_step(thread);
+            if (step && (!step_has_turn(step) || turn_has_come(step)))
+                has_moved |= take_step(thread, step);
+        }
+    }
+}
+
 static bool spin_for(const Step *step)
 {
     const SteeredObject *object = plan_object(plan, step->object);
@@ -31,6 +59,7 @@ bool turn_await(SteeredThread *self, const Step *step)
         if (taken < step->turn)
             session_sleep_on(&object->taken, taken, bit_of(step->turn));
         object->sleepers--;
+        turn_pass_for_dropped();
     }
     self->is_held = false;
     return is_steering();
@@ -38,13 +67,8 @@ bool turn_await(SteeredThread *self, const Step *step)
 
 void turn_pass(SteeredThread *self, const Step *step)
 {
-    atomic_store_explicit(&self->next_step, self->next_step + 1, memory_order_release);
-    if (!step_has_turn(step))
-        return;
-    SteeredObject *object = plan_object(plan, step->object);
-    const uint32_t taken = ++object->taken;
-    if (object->sleepers > 0)
-        session_wake(&object->taken, bit_of(taken));
+    take_step(self, step);
+    turn_pass_for_dropped();
 }
 
 void turn_back_off(SteeredThread *self, uint32_t *rounds)
@@ -54,6 +78,7 @@ void turn_back_off(SteeredThread *self, uint32_t *rounds)
         sched_yield();
     else
         session_nap((uint64_t)SHORTEST_NAP_NS << (*rounds - YIELDS));
+    turn_pass_for_dropped();
     *rounds += *rounds < YIELDS + MOST_DOUBLINGS;
 }
 
@@ -64,6 +89,7 @@ void turn_await_end(SteeredThread *self, bool may_be_cancelled)
             pthread_testcancel();
         self->is_held = true;
         session_nap(NAP_NS);
+        turn_pass_for_dropped();
         self->is_held = false;
     }
 }

@@ -22,6 +22,9 @@ bool turn_await(SteeredThread *self, const Step *step);
 /* Marks the thread's next step as taken, which may make others due. Keeps errno. */
 void turn_pass(SteeredThread *self, const Step *step);
 
+/* Takes the steps of dropped threads that are due. */
+void turn_pass_for_dropped(void);
+
 /* One round of a wait for something that gives no wake-up; `rounds` counts them, from 0. The caller
  * clears `is_held` afterwards. */
 void turn_back_off(SteeredThread *self, uint32_t *rounds);

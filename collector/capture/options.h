@@ -35,6 +35,7 @@ typedef struct {
     const char *chosen_locks; /* a file, or NULL */
     double patience_s;        /* 0 if it was not given */
     uint64_t runs;            /* likewise */
+    bool keeps_going;
     /* The daemon's. */
     const char *socket, *folder;
     uid_t allowed_users[MAX_ALLOWED_USERS];

@@ -212,6 +212,8 @@ static const struct {
      .commands = FOR_REPLAY},
     {"locks", 0, "FILE", "hold only these locks to their order: what graphsh's `locks` wrote",
      FIELD(chosen_locks), .commands = FOR_REPLAY},
+    {"keep-going", 0, NULL, "let only the threads that depart from the trace run free",
+     FIELD(keeps_going), .commands = FOR_REPLAY},
     {"patience", 0, "SECONDS", "how late a thread may be before the others go free (5)",
      .take = take_patience, .commands = FOR_REPLAY},
     {"output", 'o', "FILE", "the trace of a deadlock that happens (deadlock.heddle)",

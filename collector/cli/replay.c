@@ -26,16 +26,17 @@ static bool replay(Steered *steered, const RecordOptions *options, GError **erro
     g_auto(SharedPlan) shared = {0};
     g_autofree char *words = spell_options(options->chosen_locks);
     if (!steered_prepare(steered, "replay", options, error) ||
-        !shared_plan_open(&shared, options->input, words, error) ||
-        !steered_start(steered, &shared, options->has_output ? options->output : NULL, error))
+        !shared_plan_open(&shared, options->input, words, error))
+        return false;
+    shared.plan->keeps_going = options->keeps_going;
+    if (!steered_start(steered, &shared, options->has_output ? options->output : NULL, error))
         return false;
     inheritance_release(&steered->inheritance);
     const double patience_s = options->patience_s > 0 ? options->patience_s : DEFAULT_PATIENCE_S;
     ReplayProgress progress = {shared.plan, options->input,
                                .patience_ns = (uint64_t)(1e9 * patience_s)};
     /* A daemon is followed for as long as it has steps to take. */
-    while (steered->child ||
-           (!progress.has_reported && !steered->interruption && has_daemon(&shared)))
+    while (steered->child || (!progress.is_over && !steered->interruption && has_daemon(&shared)))
         replay_progress_look(&progress, steered_wait(steered));
     if (replay_progress_finish(&progress))
         return true;

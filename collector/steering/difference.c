@@ -80,8 +80,9 @@ void difference_say_departure(Plan *plan, const char *path, uint32_t taken)
     const SteeredThread *thread =
         departure->thread < plan->threads.count ? plan_thread(plan, departure->thread) : NULL;
     g_autofree char *name = thread ? g_strdup_printf("t%u", thread->number) : g_strdup("a thread");
-    say("the run departs from the recording after %u of %u steps, and goes on free: %s %s", taken,
-        plan->steps.count, name, deeds[departure->kind % G_N_ELEMENTS(deeds)]);
+    say("the run departs from the recording after %u of %u steps%s: %s %s", taken,
+        plan->steps.count, plan->keeps_going ? "" : ", and goes on free", name,
+        deeds[departure->kind % G_N_ELEMENTS(deeds)]);
     g_autoptr(Trace) trace = trace_open(path, NULL);
     if (departure->step < plan->steps.count) {
         say("  recorded:");

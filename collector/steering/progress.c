@@ -85,24 +85,35 @@ static uint64_t time_between(uint64_t from_ns, uint64_t to_ns)
 
 static void report_missing(ReplayProgress *progress, const Survey *survey, const char *why)
 {
-    progress->plan->is_free = true;
-    progress->has_reported = true;
-    difference_say_missing(progress->plan, progress->trace, survey->taken, survey->late, why);
+    Plan *plan = progress->plan;
+    if (!atomic_exchange(&plan->departure.is_claimed, true))
+        difference_say_missing(plan, progress->trace, survey->taken, survey->late, why);
+    plan_let_go(plan, (uint32_t)(survey->late - plan_thread(plan, 0)));
+    progress->idle_ns = 0;
 }
 
-/* A departure may follow even the last step. */
+static void report_dropped(ReplayProgress *progress)
+{
+    Plan *plan = progress->plan;
+    for (uint32_t entry; progress->dropped < MAX_DROPPED &&
+                         (entry = plan->dropped[progress->dropped]) && entry <= plan->threads.count;
+         progress->dropped++)
+        say("t%u now runs free, and the other threads keep their order",
+            plan_thread(plan, entry - 1)->number);
+}
+
 static void report_outcome(ReplayProgress *progress, const Survey *survey)
 {
-    if (atomic_exchange(&progress->plan->departure.is_written, false))
-        difference_say_departure(progress->plan, progress->trace, survey->taken);
-    else if (!survey->late && !progress->has_reported && !progress->plan->departure.is_claimed)
+    Plan *plan = progress->plan;
+    if (atomic_exchange(&plan->departure.is_written, false))
+        difference_say_departure(plan, progress->trace, survey->taken);
+    report_dropped(progress);
+    if (!survey->late && !progress->is_over && !plan->departure.is_claimed)
         say("replayed all %u steps%s", survey->taken,
             survey->has_blocked_thread
                 ? "; as in the recording, a thread is left waiting for a lock"
                 : "");
-    else
-        return;
-    progress->has_reported = true;
+    progress->is_over = !survey->late || plan->is_free;
 }
 
 static void look_for_stall(ReplayProgress *progress, const Survey *survey)
@@ -150,7 +161,7 @@ bool replay_progress_finish(ReplayProgress *progress)
     if (!has_begun(progress->plan))
         return false;
     report_outcome(progress, &survey);
-    if (!progress->has_reported)
+    if (!progress->is_over)
         report_missing(progress, &survey, "has ended with its program");
     return true;
 }

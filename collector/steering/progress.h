@@ -9,7 +9,8 @@ typedef struct {
     uint64_t patience_ns;
     uint32_t taken;   /* steps, at the last look */
     uint64_t idle_ns; /* since one was taken, not counting while the program was stopped */
-    bool has_reported;
+    uint32_t dropped; /* threads that have been reported so */
+    bool is_over;     /* no step is left to take */
 } ReplayProgress;
 
 /* Call it every few hundredths of a second, with the time since the last call. */

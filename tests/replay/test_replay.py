@@ -115,6 +115,16 @@ def test_a_departure_is_shown_with_both_stacks_and_the_program_goes_on(wayward, 
         assert "wayward.c:" in stack
 
 
+@pytest.mark.parametrize("how", ["early", "extra", "stuck"])
+def test_keep_going_lets_only_the_thread_that_departs_run_free(program, trace, how):
+    ticker = program(PROGRAMS / "ticker.c")
+    recorded = harness.record(trace, ticker, "usual").stdout
+    flags = ["--keep-going", *(["--patience", 2] if how == "stuck" else [])]
+    result = replay(trace, ticker, how, flags=flags)
+    assert result.stdout == recorded, result.stderr
+    assert result.stderr.count("departs") == result.stderr.count("t2 now runs free") == 1
+
+
 def test_the_program_goes_free_if_heddle_is_killed(wayward, trace):
     with harness.started(*replayer(trace), wayward, "stuck", stdout=subprocess.PIPE) as heddle:
         assert heddle.stdout.readline() == "waiting\n"
