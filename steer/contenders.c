@@ -95,7 +95,7 @@ static void hold(const Contender *own)
     attempt->held_ns += session_now_ns() - start_ns;
 }
 
-Contender *contenders_enter(EdgeSet edges, LockUse held, LockUse wanted)
+Contender *contenders_enter(EdgeSet edges, LockUse held, LockUse wanted, bool may_hold)
 {
     Attempt *attempt = &plan->attempt;
     if (!take_guard())
@@ -108,7 +108,7 @@ Contender *contenders_enter(EdgeSet edges, LockUse held, LockUse wanted)
     if (own) {
         *own = (Contender){CONTENDER_HELD, getpid(), edges, held, wanted};
         attempt->closed |= find_path(index, index, &(uint64_t){0});
-        is_held = attempt->held_ns < plan_hold_budget_ns(plan) && is_worth_holding(own);
+        is_held = may_hold && attempt->held_ns < plan_hold_budget_ns(plan) && is_worth_holding(own);
     }
     attempt->is_guarded = false;
     if (is_held)

@@ -8,9 +8,9 @@
  */
 void contenders_await_start(EdgeSet edges);
 
-/* Before the second lock: holds the thread until the locks' addresses close a cycle, or for a
- * bounded time. Returns its entry, or NULL if it has none. */
-Contender *contenders_enter(EdgeSet edges, LockUse held, LockUse wanted);
+/* Before the second lock. With `may_hold`, it holds the thread until the locks' addresses close a
+ * cycle, or for a bounded time. Returns its entry, or NULL if it has none. */
+Contender *contenders_enter(EdgeSet edges, LockUse held, LockUse wanted, bool may_hold);
 
 /* Its lock call has returned. Takes NULL too. */
 void contenders_leave(Contender *contender);

@@ -72,7 +72,7 @@ static long take_lock(const Call *call)
     const EdgeSet begun = edges_begun_by(call), ended = edges_ended_by(call, lock, &held);
     if (begun && !ended)
         contenders_await_start(begun);
-    Contender *contender = ended ? contenders_enter(ended, held, lock) : NULL;
+    Contender *contender = ended ? contenders_enter(ended, held, lock, true) : NULL;
     const long returned = call_real(call);
     contenders_leave(contender);
     if (call_outcome(call, returned) == OUTCOME_SUCCEEDS)
@@ -80,18 +80,20 @@ static long take_lock(const Call *call)
     return returned;
 }
 
-/* glibc takes the mutex again where the thread cannot be held. To give it up and take it once more
- * is the same to the program as if the wait had lasted longer. */
+/* glibc takes the mutex again where the thread cannot be held, though the cycle may close there. To
+ * give it up and take it once more is the same to the program as if the wait had lasted longer. */
 static long wait_on_condition(const Call *call)
 {
     const LockUse mutex = {(uint64_t)call->arguments[1], false};
     forget_hold(mutex.address);
-    const long returned = call_real(call);
     LockUse held;
     const EdgeSet ended = edges_ended_by(call, mutex, &held);
+    Contender *waiter = ended ? contenders_enter(ended, held, mutex, false) : NULL;
+    const long returned = call_real(call);
+    contenders_leave(waiter);
     if (ended && call_outcome(call, returned) != OUTCOME_FAILS && (int)returned != EOWNERDEAD) {
         call_real_on(ID_pthread_mutex_unlock, call->arguments[1]);
-        Contender *contender = contenders_enter(ended, held, mutex);
+        Contender *contender = contenders_enter(ended, held, mutex, true);
         call_real_on(call->function->partner, call->arguments[1]);
         contenders_leave(contender);
     }

@@ -179,7 +179,7 @@ long replay_call(const Call *call)
     const Step *step = is_dropped ? NULL : matching_find_step(self, call);
     if (action == ACTION_CREATE || action == ACTION_FORK)
         return begin_thread(self, call, step);
-    return !step                        ? call_real(call)
+    return !step || !self               ? call_real(call)
            : action == ACTION_COND_WAIT ? wait_on_condition(self, call, step)
                                         : take_in_turn(self, call, step);
 }
