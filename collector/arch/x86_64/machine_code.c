@@ -50,7 +50,7 @@ static RegisterSet register_in(const ZydisDecodedOperand *operand)
 {
     const int number =
         operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : -1;
-    return number < 0 ? 0 : (RegisterSet)(1 << number);
+    return (RegisterSet)(number < 0 ? 0 : 1 << number);
 }
 
 static void note_registers(Instruction *instruction, const Decoding *decoded)
