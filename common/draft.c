@@ -8,10 +8,10 @@ int draft_open(Draft *draft, const char *target, mode_t mode)
     g_autofree char *folder = g_path_get_dirname(target);
     g_autofree char *unique = g_uuid_string_random();
     draft->path = g_strconcat(folder, "/.heddle-", unique, NULL);
-    const int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    const int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     draft->is_unnamed = fd >= 0;
     /* NFS and FAT have no unnamed files. */
-    return fd >= 0 ? fd : open(draft->path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    return fd >= 0 ? fd : open(draft->path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
 }
 
 bool draft_link(Draft *draft, int fd)

@@ -11,7 +11,7 @@ typedef struct {
     bool is_unnamed;
 } Draft;
 
-/* Returns a descriptor for writing, which the caller closes, or -1. */
+/* Returns a descriptor for writing and reading, which the caller closes, or -1. */
 int draft_open(Draft *draft, const char *target, mode_t mode);
 
 /* Makes the file appear at `draft->path`. */

@@ -1,19 +1,26 @@
 /* Decodes events, and puts entries, exits and corrections together into calls. */
+#include "common/arrays.h"
 #include "common/column.h"
 #include "common/id_table.h"
-#include "trace/loader.h"
+#include "trace/window.h"
 
 /* How far back an exit and a correction look for their call. */
 enum { OPEN_CALLS_SEARCHED = 64, WHOLE_CALLS_SEARCHED = 16 };
 enum { MAX_PREDICTED = 1024 };
 
+typedef enum { BEFORE_WINDOW, IN_WINDOW, AFTER_WINDOW } WindowSide;
+
 typedef struct {
-    uint64_t time_ns;
+    uint64_t time_ns;     /* of its latest event */
+    uint64_t base_ns;     /* what its next delay is added to: that time, or 0 in a new section */
+    uint64_t loaded_ns;   /* of its latest event that is not after the window */
     uint64_t whole_calls; /* since the last gap */
     CallId recent[WHOLE_CALLS_SEARCHED];
-    uint32_t open;   /* its innermost open TimedCall, or NO_ID */
-    uint32_t probed; /* its latest probed TimedCall that may still be open, or NO_ID */
+    uint32_t open;    /* its innermost open TimedCall, or NO_ID */
+    uint32_t probed;  /* its latest probed TimedCall that may still be open, or NO_ID */
+    uint32_t section; /* in which `slot` and `base_ns` hold */
     uint16_t slot;
+    uint8_t side; /* WindowSide */
 } ThreadDecoder;
 
 struct CallLoader {
@@ -22,8 +29,10 @@ struct CallLoader {
     EventSlot *slots; /* grown as events name them, so that a small trace opens quickly */
     uint32_t slot_count;
     uint16_t newest;
+    uint32_t section;
     Bytes columns[COLUMN_COUNT];
     GArray *threads;          /* ThreadDecoder */
+    GHashTable *left_out;     /* ThreadDecoder, by the number of a thread that a window lacks */
     GArray *births;           /* CallId of each call that carries a birth token */
     GArray *found;            /* CallId of each that is CALL_FOUND */
     uint32_t *earlier_probed; /* by probed TimedCall: what its thread's `probed` was before it */
@@ -49,15 +58,24 @@ CallLoader *calls_new(Loader *loader)
     calls->loader = loader;
     calls->trace = loader->trace;
     calls->threads = g_array_new(false, false, sizeof(ThreadDecoder));
+    calls->left_out = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     calls->births = g_array_new(false, false, sizeof(CallId));
     calls->found = g_array_new(false, false, sizeof(CallId));
     reach_slot(calls, 0);
     return calls;
 }
 
+void calls_begin_section(CallLoader *calls)
+{
+    calls->section++;
+    calls->slot_count = calls->newest = 0;
+    reach_slot(calls, 0);
+}
+
 void calls_free(CallLoader *calls)
 {
     g_array_unref(calls->threads);
+    g_hash_table_unref(calls->left_out);
     g_array_unref(calls->births);
     g_array_unref(calls->found);
     g_free(calls->slots);
@@ -137,12 +155,9 @@ static uint32_t add_body(CallLoader *calls, CallBody body)
     return calls->loader->body_count++;
 }
 
-/* Checks the ids of a slot that begins a call, once for all its events, and gives it a CallBody. */
-static bool define_body(CallLoader *calls, EventSlot *slot)
+static void define_body(CallLoader *calls, EventSlot *slot)
 {
     GArray *stacks = calls->loader->stacks, *boundaries = calls->trace->boundaries;
-    if (slot->stack >= stacks->len || boundary_of(slot) >= boundaries->len)
-        return false;
     const TraceBoundary *boundary = AT(boundaries, TraceBoundary, boundary_of(slot));
     CallBody body = {.object = slot->object,
                      .value = slot->value,
@@ -158,7 +173,6 @@ static bool define_body(CallLoader *calls, EventSlot *slot)
         body.stack = STACK_CUT;
     body.cut = AT(stacks, Stack, body.stack)->cut;
     slot->detail = add_body(calls, body);
-    return true;
 }
 
 static void define_outcome(CallLoader *calls, EventSlot *slot)
@@ -168,6 +182,14 @@ static void define_outcome(CallLoader *calls, EventSlot *slot)
         phase_of(slot) == PHASE_END
             ? (Outcome){.result = (int64_t)slot->value}
             : (Outcome){slot->object, (int64_t)slot->value, slot->stack > 1 ? slot->stack : 0};
+}
+
+static void define_detail(CallLoader *calls, EventSlot *slot)
+{
+    if (phase_of(slot) <= PHASE_ENTER)
+        define_body(calls, slot);
+    else if (phase_of(slot) == PHASE_EXIT || phase_of(slot) == PHASE_END)
+        define_outcome(calls, slot);
 }
 
 /* Turns *index from the predicted slot into the one that `code` stands for. */
@@ -192,10 +214,10 @@ static bool decode_mispredicted(CallLoader *calls, uint8_t code, uint16_t *index
     if (code & NEW_VALUE)
         slot.value += unzigzag(bytes_number(values));
     if (places->bad || values->bad ||
-        (phase_of(&slot) <= PHASE_ENTER && !define_body(calls, &slot)))
+        (phase_of(&slot) <= PHASE_ENTER && (slot.stack >= calls->loader->stacks->len ||
+                                            boundary_of(&slot) >= calls->trace->boundaries->len)))
         return false;
-    if (phase_of(&slot) == PHASE_EXIT || phase_of(&slot) == PHASE_END)
-        define_outcome(calls, &slot);
+    slot.detail = NO_ID;
     *index = ++calls->newest;
     reach_slot(calls, *index);
     calls->slots[*index] = slot;
@@ -281,9 +303,13 @@ static TimedCall *find_probed(const CallLoader *calls, ThreadDecoder *decoder, u
         decoder->probed = calls->earlier_probed[decoder->probed];
     if (distance == 0)
         return decoder->probed == NO_ID ? NULL : &trace->entries[decoder->probed];
-    if (distance > trace->summary.calls)
+    const Window *window = calls->loader->window;
+    const CallId id =
+        window
+            ? window_find_call(window, trace, window_next_number(window, trace) - (CallId)distance)
+            : trace->summary.calls - (CallId)distance;
+    if (distance > UINT32_MAX || id >= trace->summary.calls)
         return NULL;
-    const CallId id = trace->summary.calls - (CallId)distance;
     const TraceCall call = trace_call(trace, id);
     const bool is_open = (call.flags & (CALL_PROBED | CALL_RETURNED | CALL_BOUNDED)) == CALL_PROBED;
     return is_open && call.start_ns <= decoder->time_ns ? entry_of(trace, id) : NULL;
@@ -312,6 +338,87 @@ static void correct_call(CallLoader *calls, const ThreadDecoder *decoder, const 
     }
 }
 
+/* The event is at the decoder's time. */
+static inline void apply_event(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder,
+                               EventSlot *slot)
+{
+    if (slot->detail == NO_ID)
+        define_detail(calls, slot);
+    if (phase_of(slot) == PHASE_WHOLE)
+        decoder->recent[decoder->whole_calls++ % WHOLE_CALLS_SEARCHED] =
+            add_call(calls->trace, thread, decoder->time_ns, slot->detail);
+    else if (phase_of(slot) == PHASE_ENTER)
+        enter_call(calls, thread, decoder, slot);
+    else if (phase_of(slot) == PHASE_EXIT)
+        exit_call(calls->trace, decoder, slot);
+    else if (phase_of(slot) == PHASE_END)
+        end_probed_call(calls, decoder, slot);
+    else if (phase_of(slot) == PHASE_FAILED)
+        correct_call(calls, decoder, slot);
+}
+
+static void replay(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder,
+                   const TraceEvent *event)
+{
+    decoder->loaded_ns = decoder->time_ns = event->time_ns;
+    apply_event(calls, thread, decoder,
+                &(EventSlot){event->stack, event_kind(event), event->object, event->value,
+                             .detail = NO_ID});
+}
+
+/* Loads the thread's pending calls, at their own times. */
+static void enter_window(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder)
+{
+    Window *window = calls->loader->window;
+    const Trace *trace = calls->trace;
+    const uint64_t end_ns = trace_thread_state(trace, thread)->end_ns;
+    const uint64_t exit_ns = trace_process_end_ns(trace, trace_thread(trace, thread)->process);
+    g_autoptr(GArray) pending =
+        pending_calls_take(window->pending, thread, end_ns < window->from_ns ? end_ns : 0);
+    decoder->side = IN_WINDOW;
+    if (!pending || (exit_ns && exit_ns < window->from_ns) ||
+        !reserve_for_events(calls, pending->len + bytes_left(&calls->columns[COLUMN_CODES]) + 1))
+        return;
+    const uint64_t now_ns = decoder->time_ns;
+    uint64_t latest_ns = 0;
+    FOR_EACH(PendingCall, call, pending) {
+        latest_ns = call->entry.time_ns = CLAMP(call->entry.time_ns, latest_ns, window->from_ns);
+        call->exit.time_ns = CLAMP(call->exit.time_ns, latest_ns, window->from_ns);
+        window_carry_call(window, trace, call->number);
+        replay(calls, thread, decoder, &call->entry);
+        if (call->exit.phase != PHASE_WHOLE)
+            replay(calls, thread, decoder, &call->exit);
+    }
+    decoder->time_ns = now_ns;
+    decoder->whole_calls = 0;
+}
+
+/* Whether the event at the decoder's time is to be loaded. A correction goes with its call. */
+static bool is_in_window(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder,
+                         const EventSlot *slot)
+{
+    Window *window = calls->loader->window;
+    if (phase_of(slot) != PHASE_FAILED) {
+        if (decoder->side == BEFORE_WINDOW && decoder->time_ns >= window->from_ns)
+            enter_window(calls, thread, decoder);
+        if (decoder->time_ns > window->to_ns && decoder->side == IN_WINDOW)
+            decoder->side = AFTER_WINDOW;
+    }
+    if (decoder->side == IN_WINDOW) {
+        decoder->loaded_ns = decoder->time_ns;
+        return true;
+    }
+    if (decoder->side == BEFORE_WINDOW) {
+        TraceEvent event = slot_event(slot);
+        event.time_ns = decoder->time_ns;
+        pending_calls_follow(window->pending, thread, &event, 1,
+                             window_next_number(window, calls->trace));
+    }
+    if (phase_of(slot) <= PHASE_ENTER)
+        window_pass_call(window, calls->trace);
+    return false;
+}
+
 static bool load_event(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder)
 {
     uint8_t code = bytes_byte(&calls->columns[COLUMN_CODES]);
@@ -326,23 +433,12 @@ static bool load_event(CallLoader *calls, ThreadId thread, ThreadDecoder *decode
     Bytes *long_delays = &calls->columns[COLUMN_LONG_DELAYS];
     uint8_t delay_ns = bytes_byte(&calls->columns[COLUMN_DELAYS]);
     uint64_t more_ns = delay_ns == LONG_DELAY ? bytes_number(long_delays) : 0, time_ns;
-    if (long_delays->bad || __builtin_add_overflow(decoder->time_ns, delay_ns, &time_ns) ||
-        __builtin_add_overflow(time_ns, more_ns, &time_ns))
+    if (long_delays->bad || __builtin_add_overflow(decoder->base_ns, delay_ns, &time_ns) ||
+        __builtin_add_overflow(time_ns, more_ns, &time_ns) || time_ns < decoder->time_ns)
         return false;
-    decoder->time_ns = time_ns;
-
-    const EventSlot *slot = &calls->slots[index];
-    if (phase_of(slot) == PHASE_WHOLE)
-        decoder->recent[decoder->whole_calls++ % WHOLE_CALLS_SEARCHED] =
-            add_call(calls->trace, thread, time_ns, slot->detail);
-    else if (phase_of(slot) == PHASE_ENTER)
-        enter_call(calls, thread, decoder, slot);
-    else if (phase_of(slot) == PHASE_EXIT)
-        exit_call(calls->trace, decoder, slot);
-    else if (phase_of(slot) == PHASE_END)
-        end_probed_call(calls, decoder, slot);
-    else if (phase_of(slot) == PHASE_FAILED)
-        correct_call(calls, decoder, slot);
+    decoder->base_ns = decoder->time_ns = time_ns;
+    if (!calls->loader->window || is_in_window(calls, thread, decoder, &calls->slots[index]))
+        apply_event(calls, thread, decoder, &calls->slots[index]);
     return true;
 }
 
@@ -355,7 +451,9 @@ static uint32_t load_predicted(CallLoader *calls, ThreadId thread, ThreadDecoder
     const uint8_t *codes = calls->columns[COLUMN_CODES].at;
     const uint8_t *delays = calls->columns[COLUMN_DELAYS].at;
     const uint64_t latest_ns = decoder->time_ns + (uint64_t)most * LONG_DELAY;
-    if (latest_ns < decoder->time_ns || !continues_run(trace, thread, latest_ns))
+    const Window *window = calls->loader->window;
+    if (latest_ns < decoder->time_ns || !continues_run(trace, thread, latest_ns) ||
+        (window && (decoder->side != IN_WINDOW || latest_ns > window->to_ns)))
         return 0;
     const CallId first = trace->summary.calls;
     const uint32_t run = trace->run_count - 1;
@@ -363,7 +461,8 @@ static uint32_t load_predicted(CallLoader *calls, ThreadId thread, ThreadDecoder
     uint32_t count = 0, cut = 0;
     const EventSlot *slot = &calls->slots[decoder->slot];
     for (; count < most && codes[count] == CODE_PREDICTED && delays[count] != LONG_DELAY &&
-           phase_of(&calls->slots[slot->successor]) == PHASE_WHOLE;
+           phase_of(&calls->slots[slot->successor]) == PHASE_WHOLE &&
+           calls->slots[slot->successor].detail != NO_ID;
          count++) {
         slot = &calls->slots[slot->successor];
         after_ns += delays[count];
@@ -376,18 +475,23 @@ static uint32_t load_predicted(CallLoader *calls, ThreadId thread, ThreadDecoder
     trace->summary.calls += count;
     trace->summary.cut_calls += cut;
     decoder->whole_calls += count;
-    decoder->time_ns = trace->runs[run].start_ns + after_ns;
+    decoder->base_ns = decoder->time_ns = trace->runs[run].start_ns + after_ns;
     decoder->slot = (uint16_t)(slot - calls->slots);
     return count;
 }
 
-static bool load_run(CallLoader *calls, ThreadId thread, uint32_t count)
+static bool load_run(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder, uint32_t count)
 {
-    ThreadDecoder *decoder = AT(calls->threads, ThreadDecoder, thread);
+    if (decoder->section != calls->section) {
+        decoder->section = calls->section;
+        decoder->base_ns = decoder->slot = 0;
+    }
     if (count == 0) {
         /* The next exit or correction may belong to a call that was lost in this gap. */
         decoder->open = NO_ID;
         decoder->whole_calls = 0;
+        if (calls->loader->window)
+            pending_calls_forget(calls->loader->window->pending, thread);
     }
     while (count-- > 0) {
         if (!load_event(calls, thread, decoder))
@@ -397,30 +501,74 @@ static bool load_run(CallLoader *calls, ThreadId thread, uint32_t count)
     return true;
 }
 
+static bool add_decoders(CallLoader *calls)
+{
+    const Window *window = calls->loader->window;
+    for (ThreadId id = calls->threads->len; id < calls->trace->threads->len; id++) {
+        const bool is_wanted =
+            !window || window_wants_thread(window, trace_thread(calls->trace, id));
+        const ThreadDecoder decoder = {
+            .open = NO_ID, .probed = NO_ID, .side = is_wanted ? BEFORE_WINDOW : AFTER_WINDOW};
+        if (!loader_append(calls->loader, calls->threads, &decoder))
+            return false;
+    }
+    return true;
+}
+
+/* The events of a thread that a window lacks still change the dictionary. NULL for a bad number. */
+static ThreadDecoder *find_decoder(CallLoader *calls, uint32_t number, ThreadId *thread)
+{
+    const Window *window = calls->loader->window;
+    *thread = window ? window_find_thread(window, number) : number;
+    if (*thread != NO_ID)
+        return *thread < calls->threads->len ? AT(calls->threads, ThreadDecoder, *thread) : NULL;
+    ThreadDecoder *decoder = g_hash_table_lookup(calls->left_out, GUINT_TO_POINTER(number));
+    if (!decoder && loader_spend(calls->loader, sizeof *decoder + ID_TABLE_ENTRY_BYTES)) {
+        decoder = g_memdup2(&(ThreadDecoder){.side = AFTER_WINDOW}, sizeof *decoder);
+        g_hash_table_insert(calls->left_out, GUINT_TO_POINTER(number), decoder);
+    }
+    return decoder;
+}
+
 bool calls_load(CallLoader *calls, Bytes *record)
 {
     for (EventColumn column = 0; column < COLUMN_COUNT; column++)
         calls->columns[column] = bytes_span(record);
     Bytes *runs = &calls->columns[COLUMN_RUNS], *codes = &calls->columns[COLUMN_CODES];
     if (record->bad || bytes_left(codes) != bytes_left(&calls->columns[COLUMN_DELAYS]) ||
-        !reserve_for_events(calls, bytes_left(codes)))
+        !reserve_for_events(calls, bytes_left(codes)) || !add_decoders(calls))
         return false;
-    while (calls->threads->len < calls->trace->threads->len)
-        if (!loader_append(calls->loader, calls->threads,
-                           &(ThreadDecoder){.open = NO_ID, .probed = NO_ID}))
-            return false;
 
+    Loader *loader = calls->loader;
+    uint64_t latest_ns = 0;
     while (bytes_left(runs) > 0) {
-        ThreadId thread = bytes_below(runs, calls->threads->len);
+        ThreadId thread;
+        ThreadDecoder *decoder = find_decoder(calls, bytes_below(runs, NO_ID), &thread);
         uint32_t count = bytes_below(runs, bytes_left(codes) + 1);
-        if (runs->bad)
+        if (runs->bad || !decoder)
             return false;
-        bool whole = load_run(calls, thread, count);
-        loader_saw_time(calls->loader, AT(calls->threads, ThreadDecoder, thread)->time_ns);
+        bool whole = load_run(calls, thread, decoder, count);
+        loader_saw_time(loader, decoder->time_ns);
+        latest_ns = MAX(latest_ns, decoder->time_ns);
         if (!whole)
             return false;
     }
-    return bytes_left(codes) == 0 && !calls->loader->refusal;
+    const uint32_t most_calls = loader->window ? loader->window->asked.most_calls : 0;
+    if (most_calls && calls->trace->summary.calls > most_calls)
+        return loader_refuse(loader, "the window has too many calls");
+    if (loader->milestones)
+        loader_append(loader, loader->milestones,
+                      &(TraceMilestone){latest_ns, loader->window->start.calls +
+                                                       loader->window->calls_passed});
+    return bytes_left(codes) == 0 && !loader->refusal;
+}
+
+void calls_end_window(CallLoader *calls)
+{
+    calls->columns[COLUMN_CODES] = (Bytes){0};
+    for (ThreadId id = 0; add_decoders(calls) && id < calls->threads->len; id++)
+        if (AT(calls->threads, ThreadDecoder, id)->side == BEFORE_WINDOW)
+            enter_window(calls, id, AT(calls->threads, ThreadDecoder, id));
 }
 
 void calls_find_left(CallLoader *calls)
@@ -428,8 +576,9 @@ void calls_find_left(CallLoader *calls)
     for (guint i = 0; i < calls->found->len; i++) {
         const CallId id = *AT(calls->found, CallId, i);
         const TraceCall call = trace_call(calls->trace, id);
+        const ThreadDecoder *decoder = AT(calls->threads, ThreadDecoder, call.thread);
         if (!(call.flags & CALL_RETURNED) &&
-            AT(calls->threads, ThreadDecoder, call.thread)->time_ns > call.start_ns)
+            (calls->loader->window ? decoder->loaded_ns : decoder->time_ns) > call.start_ns)
             entry_of(calls->trace, id)->outcome = OUTCOME_LEFT;
     }
 }

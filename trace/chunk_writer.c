@@ -1,12 +1,13 @@
 #include "trace/chunk_writer.h"
 
 #include "common/fail.h"
+#include "trace/chunk_trimmer.h"
 #include "trace/disk_space.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -20,7 +21,8 @@ enum {
 struct ChunkWriter {
     char *path;
     Destination *destination;
-    int fd; /* the destination's */
+    int fd;                /* the destination's */
+    ChunkTrimmer *trimmer; /* or NULL */
     uint64_t size, max_bytes;
     DiskSpace disk; /* when last looked at */
     ZSTD_CCtx *zstd;
@@ -107,6 +109,7 @@ ChunkWriter *chunk_writer_open(const char *path, uint64_t max_bytes, GError **er
 
 void chunk_writer_free(ChunkWriter *writer)
 {
+    g_clear_pointer(&writer->trimmer, chunk_trimmer_free);
     g_clear_pointer(&writer->destination, destination_free);
     ZSTD_freeCCtx(writer->zstd);
     g_free(writer->chunk);
@@ -121,7 +124,7 @@ Destination *chunk_writer_destination(const ChunkWriter *writer)
 }
 
 /* Builds the chunk in writer->chunk. Returns its size, or a zstd error code. */
-static size_t compress(ChunkWriter *writer, const ByteSpan *spans, size_t count)
+static size_t compress(ChunkWriter *writer, ChunkKind kind, const ByteSpan *spans, size_t count)
 {
     size_t total = 0;
     for (size_t i = 0; i < count; i++)
@@ -129,7 +132,7 @@ static size_t compress(ChunkWriter *writer, const ByteSpan *spans, size_t count)
     ZSTD_CCtx_reset(writer->zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setPledgedSrcSize(writer->zstd, total);
 
-    ZSTD_outBuffer out = {writer->chunk, MAX_CHUNK_BYTES, CHUNK_LENGTH_BYTES};
+    ZSTD_outBuffer out = {writer->chunk, MAX_CHUNK_BYTES, CHUNK_HEAD_BYTES};
     for (size_t i = 0; i < count; i++) {
         ZSTD_inBuffer in = {spans[i].start, spans[i].size, 0};
         ZSTD_EndDirective then = in.size >= OWN_BLOCK_BYTES ? ZSTD_e_flush : ZSTD_e_continue;
@@ -139,7 +142,7 @@ static size_t compress(ChunkWriter *writer, const ByteSpan *spans, size_t count)
         if (ZSTD_isError(status))
             return status;
     }
-    put_u32(writer->chunk, (uint32_t)(out.pos - CHUNK_LENGTH_BYTES));
+    put_u32(writer->chunk, (uint32_t)(out.pos - CHUNK_HEAD_BYTES) | (uint32_t)kind << 24);
     return out.pos;
 }
 
@@ -149,7 +152,8 @@ static void stop(ChunkWriter *writer, const char *reason)
     writer->failure = g_strdup_printf("stopped writing %s: %s", writer->path, reason);
     uint8_t length = (uint8_t)MIN(strlen(reason), MAX_REASON_BYTES);
     uint8_t head[] = {RECORD_STOP, (uint8_t)(length + 1), length};
-    size_t size = compress(writer, (ByteSpan[]){{head, sizeof head}, {reason, length}}, 2);
+    size_t size =
+        compress(writer, CHUNK_LASTING, (ByteSpan[]){{head, sizeof head}, {reason, length}}, 2);
     if (!ZSTD_isError(size))
         write_whole(writer, writer->chunk, size);
 }
@@ -164,11 +168,11 @@ static uint64_t room_on_disk(const ChunkWriter *writer)
     return MAX(disk_space_room(writer->disk), STOP_CHUNK_BYTES) - STOP_CHUNK_BYTES;
 }
 
-void chunk_writer_append(ChunkWriter *writer, const ByteSpan *spans, size_t count)
+void chunk_writer_append(ChunkWriter *writer, ChunkKind kind, const ByteSpan *spans, size_t count)
 {
     if (writer->failure)
         return;
-    size_t size = compress(writer, spans, count);
+    size_t size = compress(writer, kind, spans, count);
     /* Free space is measured again, since other programs write to the disk too. */
     writer->disk.free = disk_space_of(writer->fd).free;
     if (ZSTD_isError(size)) {
@@ -188,9 +192,45 @@ void chunk_writer_append(ChunkWriter *writer, const ByteSpan *spans, size_t coun
     }
 }
 
+bool chunk_writer_allow_trimming(ChunkWriter *writer, GError **error)
+{
+    struct stat status;
+    if (fstat(writer->fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return fail(error, "%s is not an ordinary file, so its older part cannot be dropped",
+                    writer->path);
+    writer->trimmer = chunk_trimmer_new(writer->destination);
+    return true;
+}
+
+void chunk_writer_mark_section(ChunkWriter *writer, uint64_t time_ns)
+{
+    if (writer->trimmer && !writer->failure)
+        chunk_trimmer_add_section(writer->trimmer, writer->size, time_ns);
+}
+
+void chunk_writer_trim(ChunkWriter *writer, uint64_t keep_ns, bool at_once)
+{
+    if (!writer->trimmer || writer->failure || !destination_has_its_name(writer->destination))
+        return;
+    const int cause = chunk_trimmer_run(writer->trimmer, keep_ns, at_once, &writer->size);
+    writer->fd = destination_fd(writer->destination);
+    /* At the end, the whole of a trace serves better than one that is marked as stopped. */
+    if (cause && !at_once) {
+        g_autofree char *reason =
+            g_strconcat("its older part cannot be dropped: ", g_strerror(cause), NULL);
+        destination_drop_successor(writer->destination);
+        stop(writer, reason);
+    }
+}
+
+uint64_t chunk_writer_first_kept(const ChunkWriter *writer, uint64_t keep_ns)
+{
+    return writer->trimmer ? chunk_trimmer_find_section(writer->trimmer, keep_ns) : 0;
+}
+
 GBytes *chunk_writer_pack(ChunkWriter *writer, ByteSpan span)
 {
-    size_t size = compress(writer, &span, 1);
+    size_t size = compress(writer, CHUNK_LASTING, &span, 1);
     return g_bytes_new(writer->chunk, writer->failure || ZSTD_isError(size) ? 0 : size);
 }
 
@@ -209,25 +249,26 @@ const char *chunk_writer_failure(const ChunkWriter *writer)
     return writer->failure;
 }
 
-bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
-                GError **error)
+bool trace_copy(int fd, const TraceExtent *extent, const char *path, GError **error)
 {
     if (file_is_open_as(path, fd))
         return fail(error, "cannot copy %s onto itself", path);
     g_autoptr(Destination) destination = destination_open(path, error);
     if (!destination)
         return false;
-    ChunkWriter copy = {.fd = destination_fd(destination)};
+    TrimmedCopy copy = {fd, destination_fd(destination), .first_kept = extent->first_kept};
+    gsize ending_size;
+    const uint8_t *ending = g_bytes_get_data(extent->ending, &ending_size);
     int cause = 0;
-    while (!cause && copy.size < size) {
-        if (!disk_space_check(copy.fd, size - copy.size + ending_size, path, error))
+    while (!cause && copy.read < extent->size) {
+        const uint64_t left = extent->size - MAX(copy.read, copy.first_kept);
+        if (!disk_space_check(copy.to, left + ending_size, path, error))
             return false;
-        ssize_t sent = sendfile(copy.fd, fd, NULL, MIN(size - copy.size, MAX_CHUNK_BYTES));
-        cause = sent < 0 ? errno : sent == 0 ? ENODATA : 0;
-        copy.size += (uint64_t)MAX(sent, 0);
+        cause = trimmed_copy_advance(&copy, MIN(extent->size, copy.read + MAX_CHUNK_BYTES));
     }
     if (!cause)
-        cause = write_whole(&copy, ending, ending_size);
+        cause =
+            write_whole(&(ChunkWriter){.fd = copy.to, .size = copy.written}, ending, ending_size);
     return cause ? fail(error, "cannot write %s: %s", path, g_strerror(cause))
                  : destination_publish(destination, error);
 }

@@ -15,9 +15,18 @@ void chunk_writer_free(ChunkWriter *writer);
 Destination *chunk_writer_destination(const ChunkWriter *writer);
 
 /* Appends the spans, end to end, as one chunk; does nothing once writing has failed. */
-void chunk_writer_append(ChunkWriter *writer, const ByteSpan *spans, size_t count);
+void chunk_writer_append(ChunkWriter *writer, ChunkKind kind, const ByteSpan *spans, size_t count);
 
-/* A chunk that is not for this file. Empty once writing has failed. */
+/* Lets chunk_writer_trim() drop sections. Fails unless the file is an ordinary one. */
+bool chunk_writer_allow_trimming(ChunkWriter *writer, GError **error);
+/* The next chunk begins a section, and all before it is no later than `time_ns`. */
+void chunk_writer_mark_section(ChunkWriter *writer, uint64_t time_ns);
+/* As chunk_trimmer_run(). A failure stops the writer. */
+void chunk_writer_trim(ChunkWriter *writer, uint64_t keep_ns, bool at_once);
+/* The offset of the first section that chunk_writer_trim() would keep, or 0. */
+uint64_t chunk_writer_first_kept(const ChunkWriter *writer, uint64_t keep_ns);
+
+/* A lasting chunk that is not for this file. Empty once writing has failed. */
 GBytes *chunk_writer_pack(ChunkWriter *writer, ByteSpan span);
 
 uint64_t chunk_writer_size(const ChunkWriter *writer);
@@ -27,6 +36,12 @@ uint64_t chunk_writer_room(const ChunkWriter *writer);
 
 const char *chunk_writer_failure(const ChunkWriter *writer);
 
-/* Writes `size` bytes of `fd` and then `ending` to `path`, which is opened as a Destination. */
-bool trace_copy(int fd, uint64_t size, const void *ending, size_t ending_size, const char *path,
-                GError **error);
+/* What makes a complete trace of a file that is still being written. */
+typedef struct {
+    uint64_t first_kept; /* the sections before this offset are left out */
+    uint64_t size;
+    GBytes *ending; /* follows those bytes */
+} TraceExtent;
+
+/* `path` is opened as a Destination. */
+bool trace_copy(int fd, const TraceExtent *extent, const char *path, GError **error);

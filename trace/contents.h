@@ -86,6 +86,7 @@ typedef struct {
     uint64_t bytes, exchange;
     CallId first_call, last_call;
     uint32_t type, start, content;
+    uint8_t added_flags; /* where a window has cut it */
 } LoadedMessage;
 
 typedef struct {

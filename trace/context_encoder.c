@@ -121,3 +121,9 @@ void context_encoder_restart(ContextEncoder *encoder)
     g_byte_array_set_size(encoder->fields, 0);
     encoder->previous_call = encoder->previous_set = 0;
 }
+
+void context_encoder_forget_sets(ContextEncoder *encoder)
+{
+    memset(encoder->cached_sets, 0, sizeof(CachedSet) << CACHE_BITS);
+    encoder->set_count = 0;
+}

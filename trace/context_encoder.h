@@ -43,3 +43,6 @@ bool context_encoder_add(ContextEncoder *encoder, CallId call, const RawContext 
 
 /* Begins another record, once `fields` has been written. */
 void context_encoder_restart(ContextEncoder *encoder);
+
+/* Sets count from 0 in each section. Pointers keep their ids. */
+void context_encoder_forget_sets(ContextEncoder *encoder);

@@ -1,6 +1,6 @@
 /* Reads the context pointers of calls, and finds them again by call. */
 #include "common/order.h"
-#include "trace/loader.h"
+#include "trace/window.h"
 
 enum { CALLS_PER_INDEX_ENTRY = 64 };
 
@@ -27,11 +27,14 @@ bool contexts_load_set(Loader *loader, Bytes *in)
 bool contexts_load_calls(Loader *loader, Bytes *in)
 {
     GArray *contexts = loader->trace->contexts;
-    for (CallContext context = {0}; bytes_left(in) > 0;) {
-        context.call += bytes_below(in, MAX_IDS - context.call);
+    /* Numbers wrap at 32 bits in a recording that only a window can open. */
+    const CallId first = loader->window ? (CallId)loader->window->start.calls : 0;
+    for (CallContext context = {.set = loader->first_set}; bytes_left(in) > 0;) {
+        context.call += bytes_u32(in);
         context.set += (uint32_t)unzigzag(bytes_number(in));
         if (in->bad || context.set >= loader->trace->context_sets->len ||
-            (contexts->len && context.call <= AT(contexts, CallContext, contexts->len - 1)->call) ||
+            (contexts->len &&
+             context.call - first <= AT(contexts, CallContext, contexts->len - 1)->call - first) ||
             !loader_append(loader, contexts, &context))
             return false;
     }

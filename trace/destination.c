@@ -27,6 +27,8 @@ struct Destination {
     bool is_new; /* nothing was at the path, so the file is there already, though not published */
     Draft draft;
     LockedFile of_target, of_old;
+    Draft successor;
+    int successor_fd; /* or -1 */
 };
 
 G_DEFINE_QUARK(heddle_destination_busy, destination_busy)
@@ -89,7 +91,7 @@ static bool cannot_write(const Destination *destination, GError **error)
 
 static bool open_new(Destination *destination, GError **error)
 {
-    destination->fd = open(destination->path, WRITING | O_CREAT | O_EXCL, PRIVATE);
+    destination->fd = open(destination->path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, PRIVATE);
     if (destination->fd < 0 && errno != EEXIST)
         return cannot_write(destination, error);
     if (destination->fd < 0 && g_file_test(destination->path, G_FILE_TEST_IS_SYMLINK))
@@ -131,7 +133,8 @@ static bool open_file(Destination *destination, GError **error)
 Destination *destination_open(const char *path, GError **error)
 {
     g_autoptr(Destination) destination = g_new(Destination, 1);
-    *destination = (Destination){g_strdup(path), .fd = -1, .of_target.fd = -1, .of_old.fd = -1};
+    *destination = (Destination){g_strdup(path), .fd = -1, .of_target.fd = -1, .of_old.fd = -1,
+                                 .successor_fd = -1};
     return open_file(destination, error) ? g_steal_pointer(&destination) : NULL;
 }
 
@@ -195,8 +198,48 @@ bool destination_publish(Destination *destination, GError **error)
     return fail(error, "%s; the new trace is %s", cause->message, kept);
 }
 
+static const char *file_of(const Destination *destination)
+{
+    return destination->target ?: destination->path;
+}
+
+bool destination_has_its_name(const Destination *destination)
+{
+    return !destination->is_new && file_is_open_as(file_of(destination), destination->fd);
+}
+
+void destination_drop_successor(Destination *destination)
+{
+    draft_clear(&destination->successor);
+    release(&destination->successor_fd);
+}
+
+int destination_begin_successor(Destination *destination)
+{
+    destination_drop_successor(destination);
+    destination->successor_fd = draft_open(&destination->successor, file_of(destination), PRIVATE);
+    return destination->successor_fd;
+}
+
+bool destination_take_successor(Destination *destination)
+{
+    const int fd = destination->successor_fd;
+    struct stat status;
+    /* Whoever was let read the file still may. */
+    if (fstat(destination->fd, &status) == 0 && fchown(fd, status.st_uid, status.st_gid) == 0)
+        fchmod(fd, status.st_mode & ACCESSPERMS);
+    if (!lock(fd) || !draft_link(&destination->successor, fd) ||
+        rename(destination->successor.path, file_of(destination)) != 0)
+        return false;
+    destination->successor_fd = destination->fd;
+    destination->fd = fd;
+    destination_drop_successor(destination);
+    return true;
+}
+
 void destination_free(Destination *destination)
 {
+    destination_drop_successor(destination);
     if (destination->is_new && file_is_open_as(destination->path, destination->fd))
         unlink(destination->path);
     draft_clear(&destination->draft);

@@ -16,14 +16,15 @@ struct EventEncoder {
     Bucket buckets[1 << BUCKET_BITS];
     uint8_t *start[COLUMN_COUNT], *end[COLUMN_COUNT];
     uint16_t newest, visited;
+    GArray *unvisited; /* EventSlot: from before a restart */
 };
 
 EventEncoder *event_encoder_new(size_t capacity)
 {
     /* Aligned so that no slot straddles two cache lines. */
     EventEncoder *encoder = g_aligned_alloc0(1, sizeof *encoder, 64);
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        encoder->slots[i].kind = KIND_NONE;
+    encoder->unvisited = g_array_new(false, false, sizeof(EventSlot));
+    event_encoder_restart(encoder);
     for (EventColumn column = 0; column < COLUMN_COUNT; column++)
         encoder->start[column] = encoder->end[column] = g_malloc(capacity);
     return encoder;
@@ -33,7 +34,21 @@ void event_encoder_free(EventEncoder *encoder)
 {
     for (EventColumn column = 0; column < COLUMN_COUNT; column++)
         g_free(encoder->start[column]);
+    g_array_unref(encoder->unvisited);
     g_aligned_free(encoder);
+}
+
+void event_encoder_restart(EventEncoder *encoder)
+{
+    /* A writer whose bodies nobody visits must not gather them. */
+    if (encoder->unvisited->len >= SLOT_COUNT)
+        g_array_set_size(encoder->unvisited, 0);
+    while (encoder->visited != encoder->newest)
+        g_array_append_val(encoder->unvisited, encoder->slots[++encoder->visited]);
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        encoder->slots[i] = (EventSlot){.kind = KIND_NONE};
+    memset(encoder->buckets, 0, sizeof encoder->buckets);
+    encoder->newest = encoder->visited = 0;
 }
 
 static inline void put(EventEncoder *encoder, EventColumn column, uint64_t number)
@@ -41,20 +56,15 @@ static inline void put(EventEncoder *encoder, EventColumn column, uint64_t numbe
     encoder->end[column] = put_varint(encoder->end[column], number);
 }
 
-static inline uint32_t kind_of(const TraceEvent *event)
-{
-    return event->boundary | (uint32_t)event->phase << 16 | (uint32_t)event->flags << 24;
-}
-
 static inline bool holds(const EventSlot *slot, const TraceEvent *event)
 {
-    return ((slot->stack ^ event->stack) | (slot->kind ^ kind_of(event)) |
+    return ((slot->stack ^ event->stack) | (slot->kind ^ event_kind(event)) |
             (slot->object ^ event->object) | (slot->value ^ event->value)) == 0;
 }
 
 static inline uint64_t hash_body(const TraceEvent *event)
 {
-    uint64_t place = (uint64_t)kind_of(event) << 32 | event->stack;
+    uint64_t place = (uint64_t)event_kind(event) << 32 | event->stack;
     uint64_t sum = place * 0x9e3779b97f4a7c15U + event->object * 0xc2b2ae3d27d4eb4fU +
                    event->value * 0x165667b19e3779f9U;
     return (sum ^ sum >> 32) * 0x9e3779b97f4a7c15U;
@@ -68,9 +78,9 @@ static inline uint8_t add_body(EventEncoder *encoder, const TraceEvent *event, E
         code |= NEW_STACK;
         put(encoder, COLUMN_PLACES, event->stack);
     }
-    if (kind_of(event) != base.kind) {
+    if (event_kind(event) != base.kind) {
         code |= NEW_KIND;
-        put(encoder, COLUMN_PLACES, kind_of(event));
+        put(encoder, COLUMN_PLACES, event_kind(event));
     }
     if (event->object != base.object) {
         code |= NEW_OBJECT;
@@ -80,8 +90,8 @@ static inline uint8_t add_body(EventEncoder *encoder, const TraceEvent *event, E
         code |= NEW_VALUE;
         put(encoder, COLUMN_VALUES, zigzag(event->value - base.value));
     }
-    encoder->slots[++encoder->newest] =
-        (EventSlot){event->stack, kind_of(event), event->object, event->value, base.successor, 0};
+    encoder->slots[++encoder->newest] = (EventSlot){event->stack, event_kind(event), event->object,
+                                                    event->value, base.successor,    0};
     return code;
 }
 
@@ -143,10 +153,15 @@ void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *p
 void event_encoder_visit_novel(EventEncoder *encoder, void (*visit)(void *, const TraceEvent *),
                                void *data)
 {
+    for (guint i = 0; i < encoder->unvisited->len; i++) {
+        const TraceEvent event = slot_event(&g_array_index(encoder->unvisited, EventSlot, i));
+        visit(data, &event);
+    }
+    if (encoder->unvisited->len > 0)
+        g_array_set_size(encoder->unvisited, 0);
     while (encoder->visited != encoder->newest) {
-        const EventSlot *slot = &encoder->slots[++encoder->visited];
-        visit(data, &(TraceEvent){0, slot->stack, (uint16_t)slot->kind, (uint8_t)(slot->kind >> 16),
-                                  (uint8_t)(slot->kind >> 24), slot->object, slot->value});
+        const TraceEvent event = slot_event(&encoder->slots[++encoder->visited]);
+        visit(data, &event);
     }
 }
 

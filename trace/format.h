@@ -2,18 +2,27 @@
 #pragma once
 
 #include "common/files.h"
+#include "trace/events.h"
 
 #include <stdint.h>
 
 enum {
-    FORMAT_VERSION = 1, /* goes up only for a change that an older reader would misread */
+    FORMAT_VERSION = 2, /* goes up only for a change that an older reader would misread */
     HEADER_BYTES = 12,
-    CHUNK_LENGTH_BYTES = 4,
+    CHUNK_HEAD_BYTES = 4,
     MAX_CHUNK_BYTES = 8 << 20, /* compressed or not */
     MAX_STRING_BYTES = 16 << 10,
     MAX_SITE_FRAMES = 256,
     MAX_VARINT_BYTES = 10,
 };
+
+/* No checksum covers a chunk's kind, so any two differ in two bits. */
+typedef enum {
+    CHUNK_LASTING = 0, /* is always read. Version 1 has no other kind. */
+    CHUNK_TIMED = 3,   /* belongs to its section */
+    CHUNK_SECTION = 5, /* begins a section */
+    CHUNK_CARRIED = 6, /* is read only if reading begins at its section */
+} ChunkKind;
 
 typedef enum {
     RECORD_HOST = 1,
@@ -54,6 +63,9 @@ typedef enum {
     RECORD_LOCK_NAME = 44,
     RECORD_CPU_SPAN = 50,
     RECORD_TURN = 57,
+    RECORD_SECTION = 60,
+    RECORD_CARRIED_THREAD,
+    RECORD_CARRIED_CALL,
     RECORD_TYPES
 } RecordType;
 
@@ -94,8 +106,24 @@ typedef struct {
     uint32_t kind; /* boundary | phase << 16 | flags << 24 */
     uint64_t object, value;
     uint16_t successor; /* the slot that followed this one last time */
-    uint32_t detail;    /* the reader's own: its CallBody, or an exit's Outcome */
+    uint32_t detail;    /* the reader's own: its CallBody or Outcome, or NO_ID until needed */
 } EventSlot;
+
+static inline uint32_t event_kind(const TraceEvent *event)
+{
+    return event->boundary | (uint32_t)event->phase << 16 | (uint32_t)event->flags << 24;
+}
+
+/* Without its time. */
+static inline TraceEvent slot_event(const EventSlot *slot)
+{
+    return (TraceEvent){.stack = slot->stack,
+                        .boundary = (uint16_t)slot->kind,
+                        .phase = (uint8_t)(slot->kind >> 16),
+                        .flags = (uint8_t)(slot->kind >> 24),
+                        .object = slot->object,
+                        .value = slot->value};
+}
 
 static inline uint64_t zigzag(uint64_t difference)
 {

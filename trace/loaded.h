@@ -56,8 +56,9 @@ typedef struct {
     const char *damage; /* if not, what is wrong with its end; else NULL */
     uint32_t version;
     uint64_t bytes;
-    uint64_t end_ns;
-    uint64_t lost; /* calls dropped */
+    bool is_window;            /* only part of the recording was loaded, or kept */
+    uint64_t start_ns, end_ns; /* only pending calls began before the start, which is else 0 */
+    uint64_t lost;             /* calls dropped */
     uint32_t calls, cut_calls;
     uint32_t samples, cut_samples;
     uint32_t last_context_pointer; /* the highest id, or 0 */

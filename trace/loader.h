@@ -8,6 +8,7 @@
 #include "trace/trace.h"
 
 typedef struct CallLoader CallLoader;
+typedef struct Window Window;
 
 typedef struct {
     StackId outer;
@@ -19,9 +20,15 @@ typedef struct {
     Trace *trace;
     GArray *stacks; /* Stack */
     CallLoader *calls;
+    Window *window;     /* NULL while all is loaded */
+    GArray *milestones; /* TraceMilestone, after each events record; or NULL */
     uint32_t body_count;
-    uint64_t allowance;  /* bytes that may still be spent; it grows as the file is read */
-    const char *refusal; /* why the file cannot be opened at all, or NULL */
+    uint32_t first_set;     /* the first pointer set of this section */
+    uint64_t sample_ns;     /* of this section's latest sample */
+    bool has_timed_records; /* so a section's record is not where reading begins */
+    bool lacks_thread;      /* the record being read is of a thread that is not loaded */
+    uint64_t allowance;     /* bytes that may still be spent; it grows as the file is read */
+    const char *refusal;    /* why the file cannot be opened at all, or NULL */
 } Loader;
 
 enum { MAX_IDS = INT32_MAX }; /* of each kind, calls included */
@@ -36,11 +43,20 @@ static inline void loader_saw_time(Loader *loader, uint64_t time_ns)
     loader->trace->summary.end_ns = MAX(loader->trace->summary.end_ns, time_ns);
 }
 
+/* For a thread that a window has left out, it rejects the bytes, and the record is passed over. */
+ThreadId loader_read_thread(Loader *loader, Bytes *in);
+
+/* Whether any of that time is to be loaded. */
+bool loader_covers(const Loader *loader, uint64_t start_ns, uint64_t end_ns);
+
 /* False at the first record that is malformed or refused. What came before it stands. */
 bool records_load(Loader *loader, Bytes chunk);
 
 CallLoader *calls_new(Loader *loader);
 bool calls_load(CallLoader *calls, Bytes *record);
+void calls_begin_section(CallLoader *calls);
+/* Loads the pending calls of threads that had no event in the window. */
+void calls_end_window(CallLoader *calls);
 void calls_find_left(CallLoader *calls);
 void calls_find_creators(CallLoader *calls);
 void calls_free(CallLoader *calls);

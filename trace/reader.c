@@ -3,24 +3,30 @@
 #include "common/arrays.h"
 #include "common/fail.h"
 #include "common/id_table.h"
-#include "trace/loader.h"
+#include "common/order.h"
+#include "trace/window.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <zstd.h>
+#include <unistd.h>
 
 /* What loading may allocate. Without a bound, a few kilobytes could unpack to fill any memory. */
 enum { BASE_ALLOWANCE = 512 << 20, ALLOWANCE_PER_BYTE = 1024 };
 
+/* A real event takes a few bits at least, since its time is not predictable. */
+enum { MOST_CALLS_PER_BYTE = 16 };
+
+struct TraceFile {
+    ChunkIndex *index;
+};
+
+/* One loading of a file. */
 typedef struct {
-    FILE *file;
-    uint64_t offset;
+    const ChunkIndex *index;
+    uint64_t first, end; /* the offsets between which sections are read */
     int read_error;
-    ZSTD_DCtx *zstd;
-    GByteArray *packed, *content;
     void (*on_progress)(uint64_t); /* or NULL */
 } ChunkReader;
 
@@ -83,61 +89,48 @@ bool trace_has_magic(const void *start, size_t size)
     return size >= TRACE_MAGIC_BYTES && memcmp(start, FORMAT_MAGIC, TRACE_MAGIC_BYTES) == 0;
 }
 
-static size_t read_bytes(ChunkReader *input, void *bytes, size_t size)
+/* Events reach the file a little out of order, and messages after their calls. So reading goes on
+ * to the end of the section after the last that has anything for the window. */
+static void choose_sections(ChunkReader *input, TraceWindow window)
 {
-    size_t got = size ? fread(bytes, 1, size, input->file) : 0;
-    if (got < size && ferror(input->file))
-        input->read_error = errno;
-    input->offset += got;
-    return got;
+    const Section *sections = (const Section *)input->index->sections->data;
+    uint32_t count = input->index->sections->len;
+    const uint32_t before = BISECT(i, 0, count, sections[i].start.latest_ns < window.from_ns);
+    input->first = before ? sections[before - 1].offset : 0;
+    input->end = UINT64_MAX;
+    for (; count > before + 1 && sections[count - 1].start.earliest_ns > window.to_ns; count--)
+        input->end = sections[count - 1].offset;
 }
 
-static uint32_t get_u32(const uint8_t *bytes)
+/* Of ChunkPlace. Only the section at which reading begins needs what is carried into it. */
+static GArray *choose_chunks(const ChunkReader *input)
 {
-    uint32_t number;
-    memcpy(&number, bytes, sizeof number);
-    return GUINT32_FROM_LE(number);
+    GArray *chosen = ARRAY_OF(ChunkPlace);
+    uint32_t others = 0; /* that are neither lasting nor carried */
+    FOR_EACH(const ChunkPlace, chunk, input->index->chunks) {
+        if (chunk->kind != CHUNK_LASTING &&
+            (chunk->offset < input->first || chunk->offset >= input->end))
+            continue;
+        others += chunk->kind == CHUNK_TIMED || chunk->kind == CHUNK_SECTION;
+        if (chunk->kind != CHUNK_CARRIED || others == 1)
+            g_array_append_val(chosen, *chunk);
+    }
+    return chosen;
 }
 
-static bool has_checksum(const GByteArray *frame)
+/* Returns what is wrong with the chunk, or NULL. */
+static const char *load_chunk(Loader *loader, const ChunkPlace *chunk, Bytes content)
 {
-    enum { DESCRIPTOR_AT = 4, CHECKSUM_FLAG = 1 << 2 }; /* RFC 8878, 3.1.1.1.1 */
-    return frame->len > DESCRIPTOR_AT && get_u32(frame->data) == ZSTD_MAGICNUMBER &&
-           frame->data[DESCRIPTOR_AT] & CHECKSUM_FLAG;
+    loader->allowance += (uint64_t)chunk->length * ALLOWANCE_PER_BYTE;
+    if (content.bad || !loader_spend(loader, bytes_left(&content)))
+        return "is damaged";
+    return records_load(loader, content) ? NULL : "has a malformed record";
 }
 
-/* Returns what is wrong with the next chunk, or NULL. */
-static const char *load_chunk(Loader *loader, ChunkReader *input)
+static void note_fault(Trace *trace, uint64_t offset, const char *fault)
 {
-    uint8_t head[CHUNK_LENGTH_BYTES];
-    if (read_bytes(input, head, sizeof head) < sizeof head)
-        return "is cut short";
-    uint32_t length = get_u32(head);
-    if (length > MAX_CHUNK_BYTES)
-        return "is damaged";
-    GByteArray *packed = g_byte_array_set_size(input->packed, length);
-    if (read_bytes(input, packed->data, length) < length)
-        return "is cut short";
-    loader->allowance += (uint64_t)length * ALLOWANCE_PER_BYTE;
-
-    if (!has_checksum(packed) || ZSTD_findFrameCompressedSize(packed->data, length) != length)
-        return "is damaged";
-    unsigned long long size = ZSTD_getFrameContentSize(packed->data, length);
-    if (size > MAX_CHUNK_BYTES || !loader_spend(loader, size))
-        return "is damaged";
-    uint8_t *content = g_byte_array_set_size(input->content, (guint)size + 1)->data;
-    if (ZSTD_decompressDCtx(input->zstd, content, size, packed->data, length) != size)
-        return "is damaged";
-    return records_load(loader, (Bytes){content, content + size, false}) ? NULL
-                                                                         : "has a malformed record";
-}
-
-static bool at_end(ChunkReader *input)
-{
-    int byte = getc(input->file);
-    if (byte == EOF && ferror(input->file))
-        input->read_error = errno;
-    return ungetc(byte, input->file) == EOF;
+    g_autofree char *text = g_strdup_printf("the chunk at byte %" PRIu64 " %s", offset, fault);
+    trace->summary.damage = g_string_chunk_insert(trace->strings, text);
 }
 
 static uint64_t code_records(const Trace *trace)
@@ -150,49 +143,31 @@ static void load_chunks(Loader *loader, ChunkReader *input)
 {
     Trace *trace = loader->trace;
     TraceSummary *summary = &trace->summary;
-    trace->intact.bytes = input->offset;
+    const ChunkIndex *index = input->index;
+    g_autoptr(GArray) chunks = choose_chunks(input);
+    g_autoptr(ChunkUnpacker) unpacker = chunk_unpacker_new();
+    trace->intact.bytes = HEADER_BYTES;
     trace->intact.has_all_code = !summary->damage;
-    while (!summary->damage && !at_end(input)) {
-        uint64_t offset = input->offset;
+    for (guint i = 0; i < chunks->len && !summary->damage; i++) {
+        const ChunkPlace *chunk = AT(chunks, ChunkPlace, i);
+        const UnpackedChunk unpacked = chunk_unpack(unpacker, index, chunk);
+        input->read_error = unpacked.read_error;
         const uint64_t code_before = code_records(trace);
-        const char *fault = load_chunk(loader, input);
-        if (fault) {
-            g_autofree char *text =
-                g_strdup_printf("the chunk at byte %" PRIu64 " %s", offset, fault);
-            summary->damage = g_string_chunk_insert(trace->strings, text);
-        }
+        const char *fault = load_chunk(loader, chunk, unpacked.content);
+        if (fault)
+            note_fault(trace, chunk->offset, fault);
         if (summary->damage)
             trace->intact.has_all_code = code_records(trace) == code_before;
-        else
-            trace->intact.bytes = input->offset;
+        trace->intact.bytes = summary->damage ? chunk->offset : chunk_end(chunk);
         if (input->on_progress)
-            input->on_progress(input->offset);
+            input->on_progress(chunk_end(chunk));
     }
+    if (!summary->damage && index->fault)
+        note_fault(trace, index->end, index->fault);
     trace->intact.functions = trace->functions->len;
     if (!summary->damage && !summary->complete)
         summary->damage = "it has no end mark: the recorder was killed, or is still running";
     summary->complete = !summary->damage;
-}
-
-static bool load_header(const char *name, ChunkReader *input, TraceSummary *summary, GError **error)
-{
-    uint8_t header[HEADER_BYTES];
-    size_t size = read_bytes(input, header, sizeof header);
-    if (input->read_error)
-        return fail(error, "cannot read %s: %s", name, g_strerror(input->read_error));
-    if (size == 0)
-        return fail(error, "%s is not a Heddle trace: it is empty", name);
-    if (memcmp(header, FORMAT_MAGIC, MIN(size, TRACE_MAGIC_BYTES)) != 0)
-        return fail(error, "%s is not a Heddle trace", name);
-    if (size < sizeof header) {
-        summary->damage = "its header is cut short";
-        return true;
-    }
-    summary->version = get_u32(header + TRACE_MAGIC_BYTES);
-    if (summary->version == 0 || summary->version > FORMAT_VERSION)
-        return fail(error, "%s is a trace of format version %u, and this Heddle reads version %d",
-                    name, summary->version, FORMAT_VERSION);
-    return true;
 }
 
 /* A message may precede its calls in the file, so a file that ends early may lack them. */
@@ -224,72 +199,162 @@ static void drop_without_receives(const Trace *trace, GArray *table)
     g_array_set_size(table, kept);
 }
 
-/* Returns why the file is refused, or NULL. */
-static const char *load_contents(Trace *trace, ChunkReader *input)
+static void finish_loading(Loader *loader)
 {
-    g_autoptr(GArray) stacks = g_array_new(false, true, sizeof(Stack));
-    g_array_set_size(stacks, STACK_FIRST_DEFINED);
-    AT(stacks, Stack, STACK_CUT)->cut = true;
-
-    Loader loader = {trace, stacks, .allowance = BASE_ALLOWANCE};
-    loader.calls = calls_new(&loader);
-    load_chunks(&loader, input);
-    if (!loader.refusal)
-        frames_build(&loader);
-    if (!loader.refusal)
-        calls_find_creators(loader.calls);
-    if (!loader.refusal)
-        calls_find_left(loader.calls);
-    if (!loader.refusal)
-        lives_resolve(&loader);
-    calls_free(loader.calls);
+    if (!loader->refusal && loader->window)
+        calls_end_window(loader->calls);
+    if (!loader->refusal)
+        frames_build(loader);
+    if (!loader->refusal)
+        calls_find_creators(loader->calls);
+    if (!loader->refusal)
+        calls_find_left(loader->calls);
+    if (!loader->refusal && loader->window)
+        window_finish(loader);
+    if (!loader->refusal)
+        lives_resolve(loader);
+    Trace *trace = loader->trace;
     drop_messages_without_calls(trace);
     drop_without_receives(trace, trace->arrivals);
     drop_without_receives(trace, trace->unrecorded_sends);
     contexts_index(trace);
     COUNTED_TABLES(COUNT_TABLE)
-    return input->read_error ? g_strerror(input->read_error) : loader.refusal;
 }
 
-/* Closes `file`. `size` is 0 if it is not known, as for a pipe. */
-static Trace *load(const char *name, FILE *file, uint64_t size, void (*on_progress)(uint64_t),
-                   GError **error)
+static Trace *load(ChunkReader *input, TraceWindow window, GArray *milestones, GError **error)
 {
-    if (!file) {
-        fail(error, "cannot read %s: %s", name, g_strerror(errno));
-        return NULL;
-    }
+    const ChunkIndex *index = input->index;
     g_autoptr(Trace) trace = trace_new();
-    g_autoptr(GByteArray) packed = g_byte_array_new();
-    g_autoptr(GByteArray) content = g_byte_array_new();
-    ChunkReader input = {.file = file,
-                         .zstd = ZSTD_createDCtx(),
-                         .packed = packed,
-                         .content = content,
-                         .on_progress = on_progress};
-    bool loaded = load_header(name, &input, &trace->summary, error);
-    const char *refusal = loaded ? load_contents(trace, &input) : NULL;
+    trace->summary.version = index->version;
+    trace->summary.bytes = index->size;
+    trace->summary.damage = index->version ? NULL : "its header is cut short";
+    g_autoptr(GArray) stacks = g_array_new(false, true, sizeof(Stack));
+    g_array_set_size(stacks, STACK_FIRST_DEFINED);
+    AT(stacks, Stack, STACK_CUT)->cut = true;
+
+    Loader loader = {trace, stacks, .milestones = milestones, .allowance = BASE_ALLOWANCE};
+    if (!trace_window_is_whole(&window))
+        loader.window = window_new(trace, window);
+    loader.calls = calls_new(&loader);
+    choose_sections(input, window);
+    load_chunks(&loader, input);
+    finish_loading(&loader);
+    calls_free(loader.calls);
+    g_clear_pointer(&loader.window, window_free);
+    const char *refusal = input->read_error ? g_strerror(input->read_error) : loader.refusal;
     if (refusal)
-        loaded = fail(error, "cannot read %s: %s", name, refusal);
-    trace->summary.bytes = MAX(size, input.offset);
-    ZSTD_freeDCtx(input.zstd);
-    fclose(file);
-    return loaded ? g_steal_pointer(&trace) : NULL;
+        fail(error, "cannot read %s: %s", index->name, refusal);
+    return refusal ? NULL : g_steal_pointer(&trace);
+}
+
+Trace *trace_file_load(const TraceFile *file, TraceWindow window, void (*on_progress)(uint64_t),
+                       GError **error)
+{
+    return load(&(ChunkReader){file->index, .on_progress = on_progress}, window, NULL, error);
+}
+
+/* The section with which a file begins once older ones have been dropped; else all is 0. */
+static SectionStart first_section(const ChunkIndex *index)
+{
+    FOR_EACH(const ChunkPlace, chunk, index->chunks)
+        if (chunk->kind != CHUNK_LASTING)
+            return chunk->kind == CHUNK_SECTION ? AT(index->sections, Section, 0)->start
+                                                : (SectionStart){0};
+    return (SectionStart){0};
+}
+
+bool trace_file_outline(const TraceFile *file, TraceOutline *outline, GError **error)
+{
+    const SectionStart first = first_section(file->index);
+    g_autoptr(GArray) milestones = ARRAY_OF(TraceMilestone);
+    g_array_append_vals(milestones, &(TraceMilestone){first.latest_ns, first.calls}, 1);
+    FOR_EACH(const Section, section, file->index->sections)
+        g_array_append_vals(milestones,
+                            &(TraceMilestone){section->start.latest_ns, section->start.calls}, 1);
+    g_autoptr(Trace) trace =
+        load(&(ChunkReader){.index = file->index},
+             (TraceWindow){.from_ns = UINT64_MAX, .to_ns = UINT64_MAX}, milestones, error);
+    if (!trace)
+        return false;
+    g_array_append_vals(milestones, &(TraceMilestone){.time_ns = trace->summary.end_ns}, 1);
+    TraceMilestone reached = {first.latest_ns, first.calls};
+    FOR_EACH(TraceMilestone, milestone, milestones) {
+        reached = (TraceMilestone){MAX(reached.time_ns, milestone->time_ns),
+                                   MAX(reached.calls, milestone->calls)};
+        *milestone = (TraceMilestone){reached.time_ns, reached.calls - first.calls};
+    }
+    *outline = (TraceOutline){g_steal_pointer(&trace), g_steal_pointer(&milestones)};
+    return true;
+}
+
+uint64_t trace_file_most_calls(const TraceFile *file)
+{
+    const ChunkIndex *index = file->index;
+    if (index->sections->len == 0)
+        return index->size * MOST_CALLS_PER_BYTE;
+    const Section *last = AT(index->sections, Section, index->sections->len - 1);
+    /* The last section is hardly longer than those before it. */
+    const uint64_t before = last->start.calls - first_section(index).calls;
+    return before + MIN((index->size - last->offset) * MOST_CALLS_PER_BYTE,
+                        2 * before / index->sections->len + (1 << 20));
+}
+
+static TraceFile *trace_file_new(ChunkIndex *index)
+{
+    return index ? g_memdup2(&(TraceFile){index}, sizeof(TraceFile)) : NULL;
+}
+
+TraceFile *trace_file_from_bytes(const char *name, GBytes *bytes, GError **error)
+{
+    return trace_file_new(chunk_index_new(name, -1, bytes, error));
+}
+
+TraceFile *trace_file_open(const char *path, GError **error)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        return trace_file_new(chunk_index_new(path, fd, NULL, error));
+    /* A pipe is read whole, unless it shows at once that it holds no trace. */
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    char block[1 << 14];
+    ssize_t size = -1;
+    while (fd >= 0 && (bytes->len < TRACE_MAGIC_BYTES || trace_has_magic(bytes->str, bytes->len)) &&
+           (size = read(fd, block, sizeof block)) > 0)
+        g_string_append_len(bytes, block, size);
+    if (size < 0)
+        fail(error, "cannot read %s: %s", path, g_strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return size < 0 ? NULL
+                    : trace_file_from_bytes(path, g_string_free_to_bytes(g_steal_pointer(&bytes)),
+                                            error);
+}
+
+uint64_t trace_file_size(const TraceFile *file)
+{
+    return file->index->size;
+}
+
+void trace_file_hold_in_memory(TraceFile *file)
+{
+    chunk_index_hold_in_memory(file->index);
+}
+
+void trace_file_free(TraceFile *file)
+{
+    chunk_index_free(file->index);
+    g_free(file);
 }
 
 Trace *trace_open(const char *path, GError **error)
 {
-    return trace_open_with_progress(path, NULL, error);
-}
-
-Trace *trace_open_with_progress(const char *path, void (*on_progress)(uint64_t), GError **error)
-{
-    struct stat status;
-    uint64_t size = stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
-    return load(path, fopen(path, "rbe"), size, on_progress, error);
+    g_autoptr(TraceFile) file = trace_file_open(path, error);
+    return file ? trace_file_load(file, WHOLE_TRACE, NULL, error) : NULL;
 }
 
 Trace *trace_open_bytes(const char *name, const void *bytes, size_t size, GError **error)
 {
-    return load(name, fmemopen((void *)(size ? bytes : ""), size, "rb"), size, NULL, error);
+    g_autoptr(TraceFile) file = trace_file_from_bytes(name, g_bytes_new_static(bytes, size), error);
+    return file ? trace_file_load(file, WHOLE_TRACE, NULL, error) : NULL;
 }

@@ -9,9 +9,56 @@ bool trace_has_magic(const void *start, size_t size);
 
 /* A file that is cut short or damaged opens up to its last whole chunk; see TraceSummary. */
 Trace *trace_open(const char *path, GError **error);
-/* The same, and tells `on_progress` now and then how many bytes it has read. */
-Trace *trace_open_with_progress(const char *path, void (*on_progress)(uint64_t), GError **error);
 /* The same from memory, which is not kept. `name` is for messages. */
 Trace *trace_open_bytes(const char *name, const void *bytes, size_t size, GError **error);
 void trace_close(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_close)
+
+/* A file as it was when opened, from which any number of threads may load at once. */
+typedef struct TraceFile TraceFile;
+
+TraceFile *trace_file_open(const char *path, GError **error);
+TraceFile *trace_file_from_bytes(const char *name, GBytes *bytes, GError **error); /* takes them */
+uint64_t trace_file_size(const TraceFile *file);
+/* Reads it whole and closes its descriptor, if it can. */
+void trace_file_hold_in_memory(TraceFile *file);
+void trace_file_free(TraceFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceFile, trace_file_free)
+
+enum { MAX_WINDOW_THREADS = 8 };
+
+typedef struct {
+    uint64_t from_ns, to_ns;           /* both are included */
+    uint32_t tids[MAX_WINDOW_THREADS]; /* if the first is not 0, only these threads' calls */
+    uint32_t most_calls;               /* a window with more is refused; 0 for no limit */
+} TraceWindow;
+
+#define WHOLE_TRACE ((TraceWindow){.to_ns = UINT64_MAX})
+
+static inline bool trace_window_is_whole(const TraceWindow *window)
+{
+    return window->from_ns == 0 && window->to_ns == UINT64_MAX && window->tids[0] == 0;
+}
+
+/* A window has the calls that begin in it, and the earlier ones that were under way at its start or
+ * had taken a lock that was still held. At its end it is as if recording had stopped there.
+ * `on_progress` may be NULL, and is told now and then how far into the file reading is. */
+Trace *trace_file_load(const TraceFile *file, TraceWindow window, void (*on_progress)(uint64_t),
+                       GError **error);
+
+/* By this time, about so many of the file's calls had begun. */
+typedef struct {
+    uint64_t time_ns, calls;
+} TraceMilestone;
+
+typedef struct {
+    Trace *trace;       /* for its host: it has next to no calls */
+    GArray *milestones; /* ascending; the first is at the file's start, and the last at its end */
+} TraceOutline;
+
+/* Reads the names and the last section: of version 1, that is the whole file. The caller frees both
+ * parts. */
+bool trace_file_outline(const TraceFile *file, TraceOutline *outline, GError **error);
+
+/* Takes no time, and may be far too high. */
+uint64_t trace_file_most_calls(const TraceFile *file);

@@ -1,7 +1,8 @@
 /* Reads every record but events. Fields are read in statements of their own, because C gives the
  * parts of an initialiser no order. */
 #include "common/id_table.h"
-#include "trace/loader.h"
+#include "trace/keeping.h"
+#include "trace/window.h"
 
 #include <string.h>
 
@@ -68,9 +69,17 @@ static bool load_thread(Loader *loader, Bytes *in)
     return !in->bad && loader_append(loader, loader->trace->threads, &entry);
 }
 
+static bool load_carried_thread(Loader *loader, Bytes *in)
+{
+    if (!window_load_thread_id(loader, in) || !load_thread(loader, in))
+        return false;
+    loader->window->thread_count++;
+    return true;
+}
+
 static bool load_thread_state(Loader *loader, Bytes *in)
 {
-    ThreadId thread = bytes_below(in, loader->trace->threads->len);
+    ThreadId thread = loader_read_thread(loader, in);
     uint64_t flags = bytes_number(in);
     const char *name = read_string(loader, in);
     uint64_t cpu_ns = bytes_number(in);
@@ -88,7 +97,7 @@ static bool load_thread_state(Loader *loader, Bytes *in)
 
 static bool load_routine(Loader *loader, Bytes *in)
 {
-    ThreadId thread = bytes_below(in, loader->trace->threads->len);
+    ThreadId thread = loader_read_thread(loader, in);
     SiteId site = bytes_below(in, loader->trace->sites->len);
     if (!in->bad)
         AT(loader->trace->threads, ThreadEntry, thread)->routine = site;
@@ -306,11 +315,13 @@ static bool load_pointer(Loader *loader, Bytes *in)
 static bool load_gap(Loader *loader, Bytes *in)
 {
     TraceGap gap;
-    gap.thread = bytes_below(in, loader->trace->threads->len);
+    gap.thread = loader_read_thread(loader, in);
     gap.start_ns = read_time(loader, in);
     gap.end_ns = read_time(loader, in);
     gap.lost = bytes_number(in);
-    if (in->bad || !loader_append(loader, loader->trace->gaps, &gap))
+    if (in->bad || !loader_covers(loader, gap.start_ns, gap.end_ns))
+        return !in->bad;
+    if (!loader_append(loader, loader->trace->gaps, &gap))
         return false;
     uint64_t *lost = &loader->trace->summary.lost;
     *lost += MIN(gap.lost, UINT64_MAX - *lost);
@@ -320,10 +331,11 @@ static bool load_gap(Loader *loader, Bytes *in)
 static bool load_stall(Loader *loader, Bytes *in)
 {
     TraceStall stall;
-    stall.thread = bytes_below(in, loader->trace->threads->len);
+    stall.thread = loader_read_thread(loader, in);
     stall.start_ns = read_time(loader, in);
     stall.end_ns = read_time(loader, in);
-    while (!in->bad && loader_append(loader, loader->trace->stalls, &stall)) {
+    while (!in->bad && (!loader_covers(loader, stall.start_ns, stall.end_ns) ||
+                        loader_append(loader, loader->trace->stalls, &stall))) {
         if (in->at == in->end)
             return true;
         stall.start_ns = stall.end_ns + UINT64_C(1000) * bytes_below(in, UINT32_MAX);
@@ -335,25 +347,27 @@ static bool load_stall(Loader *loader, Bytes *in)
 static bool load_cpu_span(Loader *loader, Bytes *in)
 {
     TraceCpuSpan span;
-    span.thread = bytes_below(in, loader->trace->threads->len);
+    span.thread = loader_read_thread(loader, in);
     span.start_ns = read_time(loader, in);
     span.end_ns = read_time(loader, in);
     span.off_ns = bytes_number(in);
     span.switches = bytes_number(in) & (SWITCH_BLOCKED | SWITCH_PREEMPTED);
     return !in->bad && span.start_ns <= span.end_ns && span.off_ns <= span.end_ns - span.start_ns &&
-           loader_append(loader, loader->trace->cpu_spans, &span);
+           (!loader_covers(loader, span.start_ns, span.end_ns) ||
+            loader_append(loader, loader->trace->cpu_spans, &span));
 }
 
 static bool load_turn(Loader *loader, Bytes *in)
 {
     TraceTurn turn;
-    turn.goroutine = bytes_below(in, loader->trace->threads->len);
+    turn.goroutine = loader_read_thread(loader, in);
     turn.tid = bytes_u32(in);
     turn.start_ns = bytes_number(in);
     turn.end_ns = turn.start_ns + bytes_number(in);
     turn.root = bytes_below(in, loader->trace->functions->len);
     return !in->bad && turn.start_ns <= turn.end_ns &&
-           loader_append(loader, loader->trace->turns, &turn);
+           (!loader_covers(loader, turn.start_ns, turn.end_ns) ||
+            loader_append(loader, loader->trace->turns, &turn));
 }
 
 static bool load_note(Loader *loader, Bytes *in)
@@ -409,13 +423,15 @@ static bool load_sample(Loader *loader, Bytes *in)
     sample.thread = bytes_below(in, trace->lives->len);
     const uint64_t last_ns =
         trace->samples->len ? trace_sample(trace, trace->samples->len - 1)->time_ns : 0;
-    sample.time_ns = last_ns + bytes_number(in);
+    sample.time_ns = loader->sample_ns += bytes_number(in);
     const StackId stack = bytes_below(in, loader->stacks->len);
     sample.frame = stack == STACK_WHOLE ? STACK_CUT : stack;
     if (in->bad || sample.time_ns < last_ns ||
         AT(trace->lives, TraceLife, sample.thread)->image == NO_ID)
         return false;
     loader_saw_time(loader, sample.time_ns);
+    if (!loader_covers(loader, sample.time_ns, sample.time_ns))
+        return true;
     trace->summary.cut_samples += AT(loader->stacks, Stack, sample.frame)->cut;
     return loader_append(loader, trace->samples, &sample);
 }
@@ -470,6 +486,20 @@ static bool load_events(Loader *loader, Bytes *in)
     return calls_load(loader->calls, in);
 }
 
+static bool load_section(Loader *loader, Bytes *in)
+{
+    const SectionStart start = section_start_read(in);
+    if (in->bad)
+        return false;
+    if (!loader->has_timed_records)
+        window_enter(loader, &start);
+    loader_saw_time(loader, start.latest_ns);
+    loader->first_set = loader->trace->context_sets->len;
+    loader->sample_ns = 0;
+    calls_begin_section(loader->calls);
+    return true;
+}
+
 static bool load_stop(Loader *loader, Bytes *in)
 {
     g_autofree char *text = g_strconcat("recording stopped early: ", read_string(loader, in), NULL);
@@ -484,46 +514,57 @@ static bool load_end(Loader *loader, Bytes *in)
     return !in->bad;
 }
 
-static bool (*const LOADERS[RECORD_TYPES])(Loader *, Bytes *) = {
-    [RECORD_HOST] = load_host,
-    [RECORD_PROCESS] = load_process,
-    [RECORD_PROCESS_END] = load_process_end,
-    [RECORD_THREAD] = load_thread,
-    [RECORD_THREAD_STATE] = load_thread_state,
-    [RECORD_MODULE] = load_module,
-    [RECORD_MAPPING] = load_mapping,
-    [RECORD_FUNCTION] = load_function,
-    [RECORD_BOUNDARY] = load_boundary,
-    [RECORD_BOUNDARY_NAME] = load_boundary_name,
-    [RECORD_SITE] = load_site,
-    [RECORD_SITE_NAME] = load_site_name,
-    [RECORD_STACK] = load_stack,
-    [RECORD_DESCRIPTOR] = load_descriptor,
-    [RECORD_ADDRESS] = load_address,
-    [RECORD_GAP] = load_gap,
-    [RECORD_STALL] = load_stall,
-    [RECORD_CPU_SPAN] = load_cpu_span,
-    [RECORD_ROUTINE] = load_routine,
-    [RECORD_NOTE] = load_note,
-    [RECORD_EVENTS] = load_events,
-    [RECORD_STOP] = load_stop,
-    [RECORD_END] = load_end,
-    [RECORD_UNMAPPING] = load_unmapping,
-    [RECORD_MEMORY] = load_memory,
-    [RECORD_VARIABLE] = load_variable,
-    [RECORD_POINTER] = load_pointer,
-    [RECORD_LOCK_NAME] = load_lock_name,
-    [RECORD_SAMPLING] = load_sampling,
-    [RECORD_LIFE] = load_life,
-    [RECORD_POINTER_SET] = contexts_load_set,
-    [RECORD_CONTEXTS] = contexts_load_calls,
-    [RECORD_SAMPLE] = load_sample,
-    [RECORD_TURN] = load_turn,
-    [RECORD_MESSAGE_TYPE] = load_message_type,
-    [RECORD_MESSAGES] = load_messages,
-    [RECORD_ARRIVAL] = load_arrival,
-    [RECORD_UNRECORDED_SEND] = load_unrecorded_send,
+static const struct {
+    bool (*load)(Loader *, Bytes *);
+    Keeping keeping;
+} RECORDS[RECORD_TYPES] = {
+    [RECORD_HOST] = {load_host, KEEP_ALWAYS},
+    [RECORD_PROCESS] = {load_process, KEEP_ALWAYS},
+    [RECORD_PROCESS_END] = {load_process_end, KEEP_ALWAYS},
+    [RECORD_THREAD] = {load_thread, KEEP_WITH_THREAD},
+    [RECORD_THREAD_STATE] = {load_thread_state, KEEP_WITH_THREAD},
+    [RECORD_MODULE] = {load_module, KEEP_ALWAYS},
+    [RECORD_MAPPING] = {load_mapping, KEEP_ALWAYS},
+    [RECORD_FUNCTION] = {load_function, KEEP_ALWAYS},
+    [RECORD_BOUNDARY] = {load_boundary, KEEP_ALWAYS},
+    [RECORD_BOUNDARY_NAME] = {load_boundary_name, KEEP_ALWAYS},
+    [RECORD_SITE] = {load_site, KEEP_ALWAYS},
+    [RECORD_SITE_NAME] = {load_site_name, KEEP_ALWAYS},
+    [RECORD_STACK] = {load_stack, KEEP_ALWAYS},
+    [RECORD_DESCRIPTOR] = {load_descriptor, KEEP_WITH_DESCRIPTOR},
+    [RECORD_ADDRESS] = {load_address, KEEP_ALWAYS},
+    [RECORD_GAP] = {load_gap, KEEP_IN_SECTION},
+    [RECORD_STALL] = {load_stall, KEEP_IN_SECTION},
+    [RECORD_CPU_SPAN] = {load_cpu_span, KEEP_IN_SECTION},
+    [RECORD_ROUTINE] = {load_routine, KEEP_WITH_THREAD},
+    [RECORD_NOTE] = {load_note, KEEP_ALWAYS},
+    [RECORD_EVENTS] = {load_events, KEEP_IN_SECTION},
+    [RECORD_STOP] = {load_stop, KEEP_ALWAYS},
+    [RECORD_END] = {load_end, KEEP_ALWAYS},
+    [RECORD_UNMAPPING] = {load_unmapping, KEEP_ALWAYS},
+    [RECORD_MEMORY] = {load_memory, KEEP_ALWAYS},
+    [RECORD_VARIABLE] = {load_variable, KEEP_ALWAYS},
+    [RECORD_POINTER] = {load_pointer, KEEP_ALWAYS},
+    [RECORD_LOCK_NAME] = {load_lock_name, KEEP_ALWAYS},
+    [RECORD_SAMPLING] = {load_sampling, KEEP_ALWAYS},
+    [RECORD_LIFE] = {load_life, KEEP_ALWAYS},
+    [RECORD_POINTER_SET] = {contexts_load_set, KEEP_IN_SECTION},
+    [RECORD_CONTEXTS] = {contexts_load_calls, KEEP_IN_SECTION},
+    [RECORD_SAMPLE] = {load_sample, KEEP_IN_SECTION},
+    [RECORD_TURN] = {load_turn, KEEP_IN_SECTION},
+    [RECORD_MESSAGE_TYPE] = {load_message_type, KEEP_ALWAYS},
+    [RECORD_MESSAGES] = {load_messages, KEEP_IN_SECTION},
+    [RECORD_ARRIVAL] = {load_arrival, KEEP_IN_SECTION},
+    [RECORD_UNRECORDED_SEND] = {load_unrecorded_send, KEEP_IN_SECTION},
+    [RECORD_SECTION] = {load_section, KEEP_IN_SECTION},
+    [RECORD_CARRIED_THREAD] = {load_carried_thread, KEEP_IN_SECTION},
+    [RECORD_CARRIED_CALL] = {window_load_call, KEEP_IN_SECTION},
 };
+
+Keeping record_keeping(RecordType type)
+{
+    return RECORDS[type].keeping;
+}
 
 bool records_load(Loader *loader, Bytes chunk)
 {
@@ -532,8 +573,12 @@ bool records_load(Loader *loader, Bytes chunk)
         Bytes fields = bytes_span(&chunk);
         if (chunk.bad)
             return false;
-        if (type < RECORD_TYPES && LOADERS[type] && !LOADERS[type](loader, &fields))
+        if (type >= RECORD_TYPES || !RECORDS[type].load)
+            continue;
+        loader->lacks_thread = false;
+        if (!RECORDS[type].load(loader, &fields) && !loader->lacks_thread)
             return false;
+        loader->has_timed_records |= RECORDS[type].keeping != KEEP_ALWAYS;
     }
     return true;
 }

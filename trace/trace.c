@@ -58,7 +58,7 @@ TraceMessage trace_message(const Trace *trace, uint32_t index)
                           .last_call = message->last_call,
                           .start = message->start,
                           .kind = type->kind,
-                          .flags = type->flags,
+                          .flags = type->flags | message->added_flags,
                           .bytes = message->bytes,
                           .exchange = message->exchange,
                           .content = message->content,

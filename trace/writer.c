@@ -3,7 +3,7 @@
 #include "common/fail.h"
 #include "common/id_table.h"
 #include "trace/bytes.h"
-#include "trace/chunk_buffer.h"
+#include "trace/carried_state.h"
 #include "trace/context_encoder.h"
 #include "trace/message_encoder.h"
 
@@ -11,22 +11,33 @@
 
 enum { FULL_RECORD_BYTES = 2048 }; /* of those that gather many messages or contexts */
 
+/* A section has this many events and records, or more if much must be restated after it. With a
+ * limit in time, it also ends after a share of that. */
+enum { SECTION_ITEMS = 1 << 20, ITEMS_PER_CARRIED = 64, SECTIONS_KEPT = 16 };
+
 struct TraceWriter {
     ChunkBuffer chunk;
-    GByteArray *fields;    /* of the record being built */
+    CarriedState *carried;
+    uint64_t last_ns; /* how much of the trace to keep, or 0 for all */
+    struct {
+        uint64_t items, most_items;
+        uint64_t start_ns, earliest_ns;
+    } section;
+    uint64_t latest_ns;
     GByteArray *amendment; /* every record so far, if they are for another file; else NULL */
     GHashTable *stacks;
     MessageEncoder messages;
     ContextEncoder contexts;
     uint32_t written[RECORD_TYPES];
     uint32_t lives;
-    CallId calls;
+    uint64_t calls;
     uint64_t last_sample_ns;
+    bool has_sample; /* in this section */
 };
 
 static void put_number(TraceWriter *writer, uint64_t number)
 {
-    append_varint(writer->fields, number);
+    append_varint(writer->chunk.fields, number);
 }
 
 #define PUT_NUMBERS(writer, ...) \
@@ -47,22 +58,19 @@ static void put_string(TraceWriter *writer, const char *text)
 {
     guint length = text ? (guint)strnlen(text, MAX_STRING_BYTES) : 0;
     put_number(writer, length);
-    g_byte_array_append(writer->fields, (const uint8_t *)text, length);
+    g_byte_array_append(writer->chunk.fields, (const uint8_t *)text, length);
 }
 
 /* Makes a record of the fields put since the last. Returns how many of its type came before. */
 static uint32_t end_record(TraceWriter *writer, RecordType type)
 {
-    guint start = writer->chunk.records->len;
-    append_varint(writer->chunk.records, type);
-    append_varint(writer->chunk.records, writer->fields->len);
-    g_byte_array_append(writer->chunk.records, writer->fields->data, writer->fields->len);
-    g_byte_array_set_size(writer->fields, 0);
+    const GByteArray *fields = writer->chunk.fields;
     if (writer->amendment)
-        g_byte_array_append(writer->amendment, writer->chunk.records->data + start,
-                            writer->chunk.records->len - start);
-    writer->chunk.events_that_fit = 0;
-    chunk_buffer_make_room(&writer->chunk);
+        append_record(writer->amendment, type, fields);
+    carried_state_see_record(writer->carried, type, writer->written[type],
+                             (Bytes){fields->data, fields->data + fields->len, false});
+    chunk_buffer_end_record(&writer->chunk, type);
+    writer->section.items++;
     return writer->written[type]++;
 }
 
@@ -71,7 +79,7 @@ static void end_messages(TraceWriter *writer)
     const GByteArray *fields = writer->messages.fields;
     if (fields->len == 0)
         return;
-    g_byte_array_append(writer->fields, fields->data, fields->len);
+    g_byte_array_append(writer->chunk.fields, fields->data, fields->len);
     message_encoder_restart(&writer->messages);
     end_record(writer, RECORD_MESSAGES);
 }
@@ -95,7 +103,7 @@ static void end_contexts(TraceWriter *writer)
     const GByteArray *fields = writer->contexts.fields;
     if (fields->len == 0)
         return;
-    g_byte_array_append(writer->fields, fields->data, fields->len);
+    g_byte_array_append(writer->chunk.fields, fields->data, fields->len);
     context_encoder_restart(&writer->contexts);
     end_record(writer, RECORD_CONTEXTS);
 }
@@ -103,7 +111,7 @@ static void end_contexts(TraceWriter *writer)
 void trace_writer_add_context(TraceWriter *writer, const RawContext *context)
 {
     if (context_encoder_add(&writer->contexts, trace_writer_next_call(writer), context,
-                            writer->fields))
+                            writer->chunk.fields))
         end_record(writer, RECORD_POINTER_SET);
     if (writer->contexts.fields->len >= FULL_RECORD_BYTES)
         end_contexts(writer);
@@ -129,14 +137,86 @@ void trace_writer_flush(TraceWriter *writer)
     chunk_buffer_flush(&writer->chunk);
 }
 
-TraceWriter *trace_writer_new(void)
+static void see_times(TraceWriter *writer, uint64_t earliest_ns, uint64_t latest_ns)
 {
-    TraceWriter *writer = g_new(TraceWriter, 1);
-    *writer = (TraceWriter){.chunk = chunk_buffer_new(NULL),
-                            .fields = g_byte_array_new(),
+    writer->section.earliest_ns = MIN(writer->section.earliest_ns, earliest_ns);
+    writer->latest_ns = MAX(writer->latest_ns, latest_ns);
+}
+
+/* Nothing after this point needs anything before it but the lasting chunks. */
+static void begin_section(TraceWriter *writer)
+{
+    ChunkBuffer *chunk = &writer->chunk;
+    trace_writer_flush(writer);
+    if (chunk->file && !chunk->finished)
+        chunk_writer_mark_section(chunk->file, writer->latest_ns);
+    chunk_buffer_switch(chunk, CHUNK_SECTION);
+    PUT_NUMBERS(writer, writer->latest_ns, MIN(writer->section.earliest_ns, writer->latest_ns),
+                writer->calls, writer->written[RECORD_THREAD], writer->contexts.pointer_count);
+    chunk_buffer_end_record(chunk, RECORD_SECTION);
+    chunk_buffer_switch(chunk, CHUNK_CARRIED);
+    carried_state_write(writer->carried, writer->latest_ns, chunk);
+    chunk_buffer_switch(chunk, CHUNK_TIMED);
+    context_encoder_forget_sets(&writer->contexts);
+    writer->has_sample = false;
+    writer->section.items = 0;
+    writer->section.start_ns = writer->latest_ns;
+    writer->section.earliest_ns = UINT64_MAX;
+}
+
+static void end_section_if_full(TraceWriter *writer)
+{
+    if (writer->section.items >= writer->section.most_items &&
+        writer->section.items >= ITEMS_PER_CARRIED * carried_state_size(writer->carried))
+        begin_section(writer);
+}
+
+void trace_writer_set_section_size(TraceWriter *writer, uint64_t items)
+{
+    writer->section.most_items = items;
+}
+
+static uint64_t first_kept_ns(const TraceWriter *writer, uint64_t now_ns)
+{
+    return now_ns - MIN(now_ns, writer->last_ns);
+}
+
+void trace_writer_tick(TraceWriter *writer, uint64_t now_ns)
+{
+    if (!writer->last_ns || !writer->chunk.file || writer->chunk.finished)
+        return;
+    if (now_ns >= writer->section.start_ns + writer->last_ns / SECTIONS_KEPT) {
+        see_times(writer, UINT64_MAX, now_ns);
+        begin_section(writer);
+    }
+    chunk_writer_trim(writer->chunk.file, first_kept_ns(writer, now_ns), false);
+}
+
+static void start_file(TraceWriter *writer, ChunkWriter *file, uint64_t last_ns)
+{
+    *writer = (TraceWriter){.chunk = chunk_buffer_new(file),
+                            .carried = carried_state_new(),
+                            .last_ns = last_ns,
+                            .section = {.most_items = SECTION_ITEMS, .earliest_ns = UINT64_MAX},
                             .stacks = id_table_new(),
                             .contexts = context_encoder_new(),
                             .messages = message_encoder_new()};
+}
+
+static void leave_file(TraceWriter *writer)
+{
+    chunk_buffer_clear(&writer->chunk);
+    carried_state_free(writer->carried);
+    g_clear_pointer(&writer->amendment, g_byte_array_unref);
+    g_hash_table_unref(writer->stacks);
+    message_encoder_clear(&writer->messages);
+    context_encoder_clear(&writer->contexts);
+}
+
+TraceWriter *trace_writer_new(void)
+{
+    TraceWriter *writer = g_new(TraceWriter, 1);
+    start_file(writer, NULL, 0);
     return writer;
 }
 
@@ -177,21 +257,15 @@ bool trace_writer_forget_stacks(TraceWriter *writer, uint32_t most)
 }
 
 bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
-                        uint64_t max_bytes, GError **error)
+                        TraceLimits limits, GError **error)
 {
-    ChunkWriter *file = path ? chunk_writer_open(path, max_bytes, error) : NULL;
+    ChunkWriter *file = path ? chunk_writer_open(path, limits.max_bytes, error) : NULL;
+    if (file && limits.last_ns && !chunk_writer_allow_trimming(file, error))
+        g_clear_pointer(&file, chunk_writer_free);
     if (path && !file)
         return false;
-    chunk_buffer_clear(&writer->chunk);
-    writer->chunk = chunk_buffer_new(file);
-    message_encoder_clear(&writer->messages);
-    writer->messages = message_encoder_new();
-    context_encoder_clear(&writer->contexts);
-    writer->contexts = context_encoder_new();
-    writer->lives = writer->calls = 0;
-    writer->last_sample_ns = 0;
-    memset(writer->written, 0, sizeof writer->written);
-    trace_writer_forget_stacks(writer, 0);
+    leave_file(writer);
+    start_file(writer, file, limits.last_ns);
     put_string(writer, host->name);
     put_string(writer, host->boot_id);
     PUT_NUMBERS(writer, host->monotonic_ns, host->realtime_ns, host->groups);
@@ -204,7 +278,7 @@ TraceWriter *trace_writer_open(const char *path, const TraceHost *host, uint64_t
                                GError **error)
 {
     g_autoptr(TraceWriter) writer = trace_writer_new();
-    if (!trace_writer_begin(writer, path, host, max_bytes, error))
+    if (!trace_writer_begin(writer, path, host, (TraceLimits){.max_bytes = max_bytes}, error))
         return NULL;
     if (trace_writer_failure(writer)) {
         fail(error, "%s", trace_writer_failure(writer));
@@ -222,14 +296,21 @@ Destination *trace_writer_destination(const TraceWriter *writer)
 void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEvent *events,
                              size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        writer->calls += events[i].phase <= PHASE_ENTER;
+    if (count == 0)
+        return;
+    const CallId first = (CallId)writer->calls;
+    writer->calls +=
+        pending_calls_follow(carried_state_calls(writer->carried), thread, events, count, first) -
+        first;
     chunk_buffer_add_events(&writer->chunk, thread, events, count);
+    see_times(writer, events->time_ns, chunk_buffer_thread_time_ns(&writer->chunk, thread));
+    writer->section.items += count;
+    end_section_if_full(writer);
 }
 
 CallId trace_writer_next_call(const TraceWriter *writer)
 {
-    return writer->calls;
+    return (CallId)writer->calls;
 }
 
 void trace_writer_visit_novel(TraceWriter *writer, void (*visit)(void *, const TraceEvent *),
@@ -248,12 +329,15 @@ uint64_t trace_writer_size(const TraceWriter *writer)
     return writer->chunk.file ? chunk_writer_size(writer->chunk.file) : 0;
 }
 
-GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns)
+TraceExtent trace_writer_extent(TraceWriter *writer, uint64_t end_ns)
 {
     trace_writer_flush(writer);
     uint8_t record[2 + MAX_VARINT_BYTES] = {RECORD_END};
     record[1] = (uint8_t)(put_varint(record + 2, end_ns) - (record + 2));
-    return chunk_writer_pack(writer->chunk.file, (ByteSpan){record, 2 + (size_t)record[1]});
+    ChunkWriter *file = writer->chunk.file;
+    return (TraceExtent){chunk_writer_first_kept(file, first_kept_ns(writer, end_ns)),
+                         chunk_writer_size(file),
+                         chunk_writer_pack(file, (ByteSpan){record, 2 + (size_t)record[1]})};
 }
 
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns)
@@ -263,6 +347,8 @@ void trace_writer_finish(TraceWriter *writer, uint64_t end_ns)
     put_number(writer, end_ns);
     end_record(writer, RECORD_END);
     trace_writer_flush(writer);
+    if (writer->chunk.file && !writer->chunk.finished)
+        chunk_writer_trim(writer->chunk.file, first_kept_ns(writer, end_ns), true);
     writer->chunk.finished = true;
 }
 
@@ -270,12 +356,7 @@ void trace_writer_free(TraceWriter *writer)
 {
     if (!writer)
         return;
-    chunk_buffer_clear(&writer->chunk);
-    g_clear_pointer(&writer->amendment, g_byte_array_unref);
-    g_byte_array_unref(writer->fields);
-    g_hash_table_unref(writer->stacks);
-    message_encoder_clear(&writer->messages);
-    context_encoder_clear(&writer->contexts);
+    leave_file(writer);
     g_free(writer);
 }
 
@@ -290,13 +371,15 @@ ProcessId trace_writer_add_process(TraceWriter *writer, const TraceProcess *proc
 
 void trace_writer_end_process(TraceWriter *writer, ProcessId process, uint64_t end_ns)
 {
+    see_times(writer, UINT64_MAX, end_ns);
+    carried_state_end_process(writer->carried, process);
     PUT_NUMBERS(writer, process, end_ns);
     end_record(writer, RECORD_PROCESS_END);
 }
 
 ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread)
 {
-    g_array_set_size(writer->chunk.positions, writer->chunk.positions->len + 1);
+    chunk_buffer_add_thread(&writer->chunk);
     PUT_NUMBERS(writer, thread->process, thread->tid, thread->handle, thread->birth,
                 thread->start_ns);
     return end_record(writer, RECORD_THREAD);
@@ -304,6 +387,8 @@ ThreadId trace_writer_add_thread(TraceWriter *writer, const TraceThread *thread)
 
 void trace_writer_update_thread(TraceWriter *writer, ThreadId thread, const TraceThreadState *state)
 {
+    if (state->end_ns)
+        carried_state_end_thread(writer->carried, thread, state->end_ns);
     put_number(writer, thread);
     put_number(writer, (state->name ? STATE_NAMED : 0) | (state->exited ? STATE_EXITED : 0) |
                            (state->has_all_cpu ? STATE_ALL_CPU : 0));
@@ -349,6 +434,7 @@ void trace_writer_add_memory(TraceWriter *writer, const TraceMemory *memory)
 
 void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint32_t count)
 {
+    see_times(writer, stalls->start_ns, stalls[count - 1].end_ns);
     PUT_NUMBERS(writer, stalls->thread, stalls->start_ns, stalls->end_ns);
     for (uint32_t i = 1; i < count; i++) {
         put_number(writer, stalls[i].start_ns / 1000 - stalls[i - 1].end_ns / 1000);
@@ -359,6 +445,7 @@ void trace_writer_add_stalls(TraceWriter *writer, const TraceStall *stalls, uint
 
 void trace_writer_add_cpu_span(TraceWriter *writer, const TraceCpuSpan *span)
 {
+    see_times(writer, span->start_ns, span->end_ns);
     PUT_NUMBERS(writer, span->thread, span->start_ns, span->end_ns, span->off_ns, span->switches);
     end_record(writer, RECORD_CPU_SPAN);
 }
@@ -400,6 +487,7 @@ FunctionId trace_writer_add_function(TraceWriter *writer, const TraceFunction *f
 
 BoundaryId trace_writer_add_boundary(TraceWriter *writer, const TraceBoundary *boundary)
 {
+    carried_state_add_boundary(writer->carried, boundary);
     put_optional_id(writer, boundary->function);
     PUT_NUMBERS(writer, boundary->role, boundary->groups, boundary->flags);
     return end_record(writer, RECORD_BOUNDARY);
@@ -474,6 +562,8 @@ void trace_writer_add_note(TraceWriter *writer, const TraceNote *note)
 
 void trace_writer_add_gap(TraceWriter *writer, const TraceGap *gap)
 {
+    see_times(writer, gap->start_ns, gap->end_ns);
+    pending_calls_forget(carried_state_calls(writer->carried), gap->thread);
     chunk_buffer_mark_gap(&writer->chunk, gap->thread);
     PUT_NUMBERS(writer, gap->thread, gap->start_ns, gap->end_ns, gap->lost);
     end_record(writer, RECORD_GAP);
@@ -500,14 +590,18 @@ LifeId trace_writer_set_life(TraceWriter *writer, LifeId id, const TraceLife *li
 
 void trace_writer_add_sample(TraceWriter *writer, LifeId thread, uint64_t time_ns, StackId stack)
 {
-    const uint64_t delay_ns = MAX(time_ns, writer->last_sample_ns) - writer->last_sample_ns;
-    writer->last_sample_ns += delay_ns;
-    PUT_NUMBERS(writer, thread, delay_ns, stack);
+    time_ns = MAX(time_ns, writer->last_sample_ns);
+    PUT_NUMBERS(writer, thread, time_ns - (writer->has_sample ? writer->last_sample_ns : 0), stack);
+    writer->last_sample_ns = time_ns;
+    writer->has_sample = true;
+    see_times(writer, time_ns, time_ns);
     end_record(writer, RECORD_SAMPLE);
+    end_section_if_full(writer);
 }
 
 void trace_writer_add_turn(TraceWriter *writer, const TraceTurn *turn)
 {
+    see_times(writer, turn->start_ns, turn->end_ns);
     PUT_NUMBERS(writer, turn->goroutine, turn->tid, turn->start_ns, turn->end_ns - turn->start_ns,
                 turn->root);
     end_record(writer, RECORD_TURN);

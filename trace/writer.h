@@ -8,7 +8,7 @@
 #pragma once
 
 #include "trace/call_context.h"
-#include "trace/destination.h"
+#include "trace/chunk_writer.h"
 #include "trace/events.h"
 #include "trace/message.h"
 
@@ -26,11 +26,18 @@ TraceWriter *trace_writer_new_after(uint32_t functions);
 /* The code that was given to such a writer, as chunks. */
 GBytes *trace_writer_pack_code(TraceWriter *writer);
 
+/* Each is 0 for no limit. */
+typedef struct {
+    uint64_t max_bytes;
+    uint64_t
+        last_ns; /* only so much is kept, and up to a sixteenth more; see trace_writer_tick() */
+} TraceLimits;
+
 /* Leaves the present file as it is and begins another, which the caller publishes; with `path`
  * NULL, none. Nothing carries over: ids of every kind count from 0 again. On failure nothing has
  * changed. */
 bool trace_writer_begin(TraceWriter *writer, const char *path, const TraceHost *host,
-                        uint64_t max_bytes, GError **error);
+                        TraceLimits limits, GError **error);
 
 /* Of the present file. Borrowed. */
 Destination *trace_writer_destination(const TraceWriter *writer);
@@ -119,14 +126,22 @@ void trace_writer_add_turn(TraceWriter *writer, const TraceTurn *turn);
 /* Appends what is buffered as a chunk. The writer also does so whenever its buffer fills. */
 void trace_writer_flush(TraceWriter *writer);
 
+/* With `last_ns`, call it several times a second, between events. It drops older sections, so the
+ * file may then be another under the same name. */
+void trace_writer_tick(TraceWriter *writer, uint64_t now_ns);
+
+/* Ends the present file's sections after this many events and records, instead of a million. */
+void trace_writer_set_section_size(TraceWriter *writer, uint64_t items);
+
 /* Why writing stopped, or NULL. Borrowed until trace_writer_free(). */
 const char *trace_writer_failure(const TraceWriter *writer);
 
 /* The bytes in the file so far. */
 uint64_t trace_writer_size(const TraceWriter *writer);
 
-/* Flushes, and returns what would make a copy of the file so far a complete trace. */
-GBytes *trace_writer_ending(TraceWriter *writer, uint64_t end_ns);
+/* Flushes, and returns what would make a copy of the file so far a complete trace. The caller frees
+ * its ending. */
+TraceExtent trace_writer_extent(TraceWriter *writer, uint64_t end_ns);
 
 /* Marks the trace complete and flushes it. */
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns);

@@ -13,10 +13,10 @@ Capture *capture_new(const RecordOptions *options, GError **error)
     return g_memdup2(&capture, sizeof capture);
 }
 
-bool capture_begin(Capture *capture, const char *path, uint64_t max_bytes, GError **error)
+bool capture_begin(Capture *capture, const char *path, TraceLimits limits, GError **error)
 {
     task_table_end_framing(capture->tasks);
-    if (!recording_begin(capture->recording, path, max_bytes, error))
+    if (!recording_begin(capture->recording, path, limits, error))
         return false;
     code_restart(capture->code);
     object_namer_restart(capture->objects);

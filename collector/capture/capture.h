@@ -14,7 +14,7 @@ typedef struct {
 /* It is off, and has no file, until capture_begin(). */
 Capture *capture_new(const RecordOptions *options, GError **error);
 /* Opens a trace. With the lock still held, restate the tasks and call capture_turn(). */
-bool capture_begin(Capture *capture, const char *path, uint64_t max_bytes, GError **error);
+bool capture_begin(Capture *capture, const char *path, TraceLimits limits, GError **error);
 void capture_turn(Capture *capture, bool on);
 
 /* Call the rest without the lock. */

@@ -22,6 +22,7 @@ typedef struct {
     uint32_t sample_hz;   /* 0 for no sampling */
     uint64_t max_bytes;   /* 0 for no limit */
     double duration_s;    /* likewise */
+    double last_s;        /* likewise */
     const char *start_at; /* or NULL */
     TargetOptions target;
     /* explain's. */

@@ -44,14 +44,20 @@ Recording *recording_new(const RecordOptions *options, GError **error)
     return take_start(recording, options, error) ? g_steal_pointer(&recording) : NULL;
 }
 
-bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes, GError **error)
+TraceLimits recording_limits(const RecordOptions *options)
+{
+    return (TraceLimits){options->max_bytes,
+                         options->last_s > 0 ? MAX((uint64_t)(options->last_s * 1e9), 1) : 0};
+}
+
+bool recording_begin(Recording *recording, const char *path, TraceLimits limits, GError **error)
 {
     Clock clock = recording->clock;
     clock_restart(&clock);
     g_autofree char *boot_id = procfs_read("sys/kernel/random/boot_id");
     const TraceHost host = {g_get_host_name(), boot_id ? g_strchomp(boot_id) : "", clock.origin_ns,
                             clock.origin_realtime_ns, recording->groups};
-    if (!trace_writer_begin(recording->writer, path, &host, max_bytes, error))
+    if (!trace_writer_begin(recording->writer, path, &host, limits, error))
         return false;
     recording->clock = clock;
     recording->lost = 0;
@@ -74,12 +80,10 @@ uint64_t recording_count_requests(Recording *recording)
     return recording->sockets ? socket_queue_count_requests(recording->sockets) : 0;
 }
 
-GBytes *recording_snapshot(Recording *recording, uint64_t *size)
+TraceExtent recording_snapshot(Recording *recording)
 {
     RECORDING_LOCKED(recording);
-    GBytes *ending = trace_writer_ending(recording->writer, clock_now_ns(&recording->clock));
-    *size = trace_writer_size(recording->writer);
-    return ending;
+    return trace_writer_extent(recording->writer, clock_now_ns(&recording->clock));
 }
 
 void recording_free(Recording *recording)

@@ -42,12 +42,12 @@ typedef struct {
 
 /* It is off, and has no file, until recording_begin(). */
 Recording *recording_new(const RecordOptions *options, GError **error);
+TraceLimits recording_limits(const RecordOptions *options);
 /* Opens a trace, in which time starts again. */
-bool recording_begin(Recording *recording, const char *path, uint64_t max_bytes, GError **error);
+bool recording_begin(Recording *recording, const char *path, TraceLimits limits, GError **error);
 
-/* These three take the lock themselves. The first returns the file's size so far, and the bytes
- * that would complete a copy of that much. */
-GBytes *recording_snapshot(Recording *recording, uint64_t *size);
+/* These three take the lock themselves. The first is as trace_writer_extent(). */
+TraceExtent recording_snapshot(Recording *recording);
 
 bool recording_has_failed(Recording *recording);
 

@@ -109,6 +109,11 @@ static bool take_duration(RecordOptions *options, const char *value, GError **er
     return take_seconds("--duration", value, &options->duration_s, error);
 }
 
+static bool take_last(RecordOptions *options, const char *value, GError **error)
+{
+    return take_seconds("--last", value, &options->last_s, error);
+}
+
 static bool take_patience(RecordOptions *options, const char *value, GError **error)
 {
     return take_seconds("--patience", value, &options->patience_s, error);
@@ -246,6 +251,7 @@ static const struct {
     {"sample", 0, "HZ", "also take this many stacks a second of user CPU time",
      .take = take_sample},
     {"duration", 0, "SECONDS", "stop recording after this long", .take = take_duration},
+    {"last", 0, "SECONDS", "keep only the latest stretch of this length", .take = take_last},
     {"max-size", 0, "BYTES", "stop recording at this size; takes K, M and G",
      .take = take_max_size},
     {"start-at", 0, "PATTERN", "hold back locks until this boundary is called", FIELD(start_at)},

@@ -93,7 +93,8 @@ static bool open_recording(Run *run, const RecordOptions *options, GError **erro
     if (!capture)
         return false;
     run->output = options->output;
-    for (unsigned n = 2; !capture_begin(capture, run->output, options->max_bytes, &cause); n++) {
+    for (unsigned n = 2; !capture_begin(capture, run->output, recording_limits(options), &cause);
+         n++) {
         if (options->has_output || cause->domain != destination_busy_quark() ||
             n > MAX_NUMBERED_OUTPUT)
             return fail(error, "%s", cause->message);

@@ -59,7 +59,7 @@ static void watch_joined(Archive *archive)
 
 static bool begin_trace(Archive *archive, const char *path, GError **error)
 {
-    if (!collector_begin_trace(archive->collector, path, archive->options->max_bytes, error))
+    if (!collector_begin_trace(archive->collector, path, recording_limits(archive->options), error))
         return false;
     if (destination_publish(trace_writer_destination(archive->capture->recording->writer), error))
         return true;

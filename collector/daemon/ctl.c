@@ -59,9 +59,11 @@ static bool show_closed(const ControlCall *exchange, G_GNUC_UNUSED GError **erro
 static bool save_snapshot(const ControlCall *exchange, GError **error)
 {
     gsize size = 0;
-    g_autofree void *ending = g_base64_decode(text(exchange, "ending") ?: "", &size);
-    return trace_copy(exchange->fd, (uint64_t)number(exchange, "bytes"), ending, size,
-                      exchange->operand, error);
+    void *bytes = g_base64_decode(text(exchange, "ending") ?: "", &size);
+    g_autoptr(GBytes) ending = g_bytes_new_take(bytes, size);
+    const TraceExtent extent = {(uint64_t)number(exchange, "first_kept"),
+                                (uint64_t)number(exchange, "bytes"), ending};
+    return trace_copy(exchange->fd, &extent, exchange->operand, error);
 }
 
 typedef struct {

@@ -63,7 +63,8 @@ static bool mark(CtlRequest *request, GError **error)
     return true;
 }
 
-/* The client makes the copy, so the daemon neither pauses nor writes to a client's path. */
+/* The client makes the copy, so the daemon neither pauses nor writes to a client's path. Only this
+ * thread puts another file in the trace's place, so the extent is that of the one opened. */
 static bool snapshot(CtlRequest *request, GError **error)
 {
     const Archive *archive = request->archive;
@@ -77,12 +78,13 @@ static bool snapshot(CtlRequest *request, GError **error)
         sampler_catch_up(archive->sampler);
     collector_await_names(archive->collector, breakpoints_fd(watcher_breakpoints(archive->watcher)),
                           breakpoints_serve, watcher_breakpoints(archive->watcher));
-    uint64_t size = 0;
-    g_autoptr(GBytes) ending = recording_snapshot(archive->capture->recording, &size);
+    const TraceExtent extent = recording_snapshot(archive->capture->recording);
+    g_autoptr(GBytes) ending = extent.ending;
     g_autofree char *encoded =
         g_base64_encode(g_bytes_get_data(ending, NULL), g_bytes_get_size(ending));
     json_object_update_new(request->reply,
-                           json_pack("{sI ss}", "bytes", (json_int_t)size, "ending", encoded));
+                           json_pack("{sI sI ss}", "bytes", (json_int_t)extent.size, "first_kept",
+                                     (json_int_t)extent.first_kept, "ending", encoded));
     return true;
 }
 

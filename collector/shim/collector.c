@@ -175,6 +175,7 @@ static void maintain(Collector *collector)
         guest_listeners_tick(collector->guests);
     if (collector->ticks++ % TICKS_PER_FLUSH == 0)
         trace_writer_flush(recording->writer);
+    trace_writer_tick(recording->writer, clock_now_ns(&recording->clock));
 }
 
 static gboolean tick(void *data)
@@ -290,12 +291,12 @@ void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *
     close(named_fd);
 }
 
-bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_bytes,
+bool collector_begin_trace(Collector *collector, const char *path, TraceLimits limits,
                            GError **error)
 {
     RECORDING_LOCKED(collector->recording);
     each_tree(collector, fork_tree_drain);
-    if (!capture_begin(collector->capture, path, max_bytes, error))
+    if (!capture_begin(collector->capture, path, limits, error))
         return false;
     each_tree(collector, fork_tree_restate);
     capture_turn(collector->capture, path != NULL);
@@ -315,7 +316,7 @@ bool collector_end_trace(Collector *collector, GError **error)
     /* A finished writer no longer changes. */
     const char *failure = trace_writer_failure(recording->writer);
     const bool whole = !failure || fail(error, "%s; the trace is whole up to there", failure);
-    collector_begin_trace(collector, NULL, 0, NULL);
+    collector_begin_trace(collector, NULL, (TraceLimits){0}, NULL);
     return whole;
 }
 

@@ -42,7 +42,7 @@ void collector_await_names(Collector *collector, int fd, GHookFunc serve, void *
 
 /* For a recording that outlasts its traces. Processes stay joined in between. Ending fails if the
  * trace could not be written to its end. */
-bool collector_begin_trace(Collector *collector, const char *path, uint64_t max_bytes,
+bool collector_begin_trace(Collector *collector, const char *path, TraceLimits limits,
                            GError **error);
 bool collector_end_trace(Collector *collector, GError **error);
 

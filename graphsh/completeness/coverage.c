@@ -57,9 +57,10 @@ Stretch coverage_at(const Coverage *coverage, TreeThreadId id, uint64_t time_ns)
     const uint64_t exit_ns = trace_process_end_ns(thread->trace, traced->process);
     const uint64_t start_ns =
         next > 0 ? g_array_index(gaps, TraceGap, next - 1).end_ns : traced->start_ns;
+    const uint64_t window_ns = trace_summary(thread->trace)->start_ns;
     const uint64_t end_ns = next < count ? g_array_index(gaps, TraceGap, next).start_ns
                             : exit_ns    ? exit_ns
                                          : trace_summary(thread->trace)->end_ns;
-    return (Stretch){MIN(thread->origin_ns + start_ns, time_ns),
+    return (Stretch){MIN(thread->origin_ns + MAX(start_ns, window_ns), time_ns),
                      MAX(thread->origin_ns + end_ns, time_ns), next == count};
 }

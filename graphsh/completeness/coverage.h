@@ -6,7 +6,7 @@
 
 typedef struct Coverage Coverage;
 
-/* From the thread's start or a gap, to a gap or the end of its process or trace. */
+/* From the thread's start, a window's or a gap, to a gap or the end of its process or trace. */
 typedef struct {
     uint64_t start_ns, end_ns;
     bool is_last; /* no gap follows */

@@ -207,7 +207,7 @@ static void align_hosts(Clocks *clocks, GPtrArray *warnings)
     start_from_zero(clocks);
 }
 
-uint64_t *clocks_align(const GPtrArray *traces, GPtrArray *warnings)
+static uint64_t *place(const GPtrArray *traces, GPtrArray *warnings)
 {
     if (traces->len == 0)
         return NULL;
@@ -218,7 +218,17 @@ uint64_t *clocks_align(const GPtrArray *traces, GPtrArray *warnings)
                      .host_of = host_of,
                      .first_traces = first_traces};
     place_by_wall_clock(&clocks);
-    if (clocks.hosts > 1)
+    if (clocks.hosts > 1 && warnings)
         align_hosts(&clocks, warnings);
     return clocks.origins_ns;
+}
+
+uint64_t *clocks_align(const GPtrArray *traces, GPtrArray *warnings)
+{
+    return place(traces, warnings);
+}
+
+uint64_t *clocks_place_roughly(const GPtrArray *traces)
+{
+    return place(traces, NULL);
 }

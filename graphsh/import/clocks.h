@@ -7,3 +7,6 @@
 /* When each trace began, counting from the earliest. The caller frees the array. Adds a line to
  * `warnings` if messages contradict every alignment, or are too doubtful to give one. */
 uint64_t *clocks_align(const GPtrArray *traces, GPtrArray *warnings);
+
+/* The same by the wall clocks alone, without a look at any call. */
+uint64_t *clocks_place_roughly(const GPtrArray *traces);

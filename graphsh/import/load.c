@@ -3,9 +3,7 @@
 #include "common/fail.h"
 #include "graphsh/import/formats.h"
 #include "graphsh/import/own_prefix.h"
-#include "graphsh/import/traces.h"
 #include "graphsh/model/progress.h"
-#include "trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,10 +23,14 @@ typedef struct {
     GPtrArray *warnings;
     const Importer *importer; /* if one was asked for */
     const char *event;
-    bool has_events, has_read_stdin;
-    GPtrArray *traces;
-    GArray *others; /* of InputFile */
+    bool has_events;
 } FileLoader;
+
+struct InputFiles {
+    TraceSet *traces;
+    GArray *others; /* of InputFile */
+    bool has_read_stdin;
+};
 
 static void file_close(InputFile *file)
 {
@@ -78,28 +80,27 @@ static bool file_open(InputFile *file, GError **error)
            fail(error, "%s is empty, not a trace", file->name);
 }
 
-static Trace *open_trace(const InputFile *file, GError **error)
+static TraceFile *open_trace(const InputFile *file, GError **error)
 {
     bool is_gzipped = stream_is_gzipped(file->stream);
-    progress_begin("reading events", file->size);
     if (file->can_reopen && !is_gzipped)
-        return trace_open_with_progress(file->path, progress_advance, error);
+        return trace_file_open(file->path, error);
     if (!stream_read_all(file->stream, is_gzipped ? MAX_UNPACKED_BYTES : SIZE_MAX, error)) {
         name_file(file, error);
         return NULL;
     }
     Span bytes = stream_held(file->stream);
-    return trace_open_bytes(file->name, bytes.start, bytes.length, error);
+    return trace_file_from_bytes(file->name, g_bytes_new(bytes.start, bytes.length), error);
 }
 
 /* Opens a trace, and sets any other file aside. */
-static bool sort_file(FileLoader *loader, const char *path, GError **error)
+static bool sort_file(InputFiles *files, const char *path, GError **error)
 {
     g_auto(InputFile) file = {.path = path, .name = path};
     if (strcmp(path, STANDARD_INPUT_PATH) == 0) {
-        if (loader->has_read_stdin)
+        if (files->has_read_stdin)
             return fail(error, "standard input can be read only once");
-        loader->has_read_stdin = true;
+        files->has_read_stdin = true;
         file.name = "standard input";
     }
     if (!file_open(&file, error))
@@ -109,17 +110,14 @@ static bool sort_file(FileLoader *loader, const char *path, GError **error)
         /* There may be more files than descriptors. */
         if (file.can_reopen)
             file_close(&file);
-        g_array_append_val(loader->others, file);
+        g_array_append_val(files->others, file);
         file.stream = NULL;
         return true;
     }
-    Trace *trace = open_trace(&file, error);
-    if (!trace)
-        return false;
-    builder_keep_trace(loader->builder, trace);
-    g_ptr_array_add(loader->traces, trace);
-    traces_list_flaws(trace, file.name, loader->warnings);
-    return true;
+    TraceFile *trace = open_trace(&file, error);
+    if (trace)
+        trace_set_add(files->traces, trace, file.name);
+    return trace != NULL;
 }
 
 static bool import(FileLoader *loader, InputFile *file, GError **error)
@@ -153,34 +151,60 @@ static bool import(FileLoader *loader, InputFile *file, GError **error)
     return name_file(file, error);
 }
 
-CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,
-                     GError **error)
+InputFiles *input_files_open(const char *const *paths, GError **error)
+{
+    g_autoptr(InputFiles) files = g_new(InputFiles, 1);
+    *files = (InputFiles){.traces = trace_set_new(), .others = ARRAY_OF(InputFile)};
+    g_array_set_clear_func(files->others, file_clear);
+    for (; *paths; paths++)
+        if (!sort_file(files, *paths, error))
+            return NULL;
+    return g_steal_pointer(&files);
+}
+
+void input_files_free(InputFiles *files)
+{
+    trace_set_free(files->traces);
+    g_array_unref(files->others);
+    g_free(files);
+}
+
+TraceSet *input_files_traces(const InputFiles *files)
+{
+    return files->traces;
+}
+
+const char *input_files_first_other(const InputFiles *files)
+{
+    return files->others->len ? g_array_index(files->others, InputFile, 0).name : NULL;
+}
+
+CallTree *input_files_load(InputFiles *files, const LoadOptions *options, TraceWindow window,
+                           GPtrArray *warnings, GError **error)
 {
     g_autoptr(TreeBuilder) builder = builder_new();
-    g_autoptr(GPtrArray) traces = g_ptr_array_new();
-    g_autoptr(GArray) others = ARRAY_OF(InputFile);
-    g_array_set_clear_func(others, file_clear);
-    FileLoader loader = {.builder = builder,
-                         .warnings = warnings,
-                         .event = options->event,
-                         .traces = traces,
-                         .others = others};
+    GArray *others = files->others;
+    FileLoader loader = {.builder = builder, .warnings = warnings, .event = options->event};
     if (options->format) {
         loader.importer = format_named(options->format, error);
         if (!loader.importer)
             return NULL;
     }
-    for (; *paths; paths++)
-        if (!sort_file(&loader, *paths, error))
-            return NULL;
-    if (!traces_read(traces, builder, warnings, error))
+    if (!trace_set_read(files->traces, window, builder, warnings, error))
         return NULL;
     for (guint i = 0; i < others->len; i++)
         if (!import(&loader, &g_array_index(others, InputFile, i), error))
             return NULL;
-    if (options->event && traces->len + others->len > 0 && !loader.has_events) {
+    if (options->event && trace_set_count(files->traces) + others->len > 0 && !loader.has_events) {
         fail(error, "--event is for perf, pprof and bpftrace files, and none was given");
         return NULL;
     }
     return builder_finish(builder);
+}
+
+CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,
+                     GError **error)
+{
+    g_autoptr(InputFiles) files = input_files_open(paths, error);
+    return files ? input_files_load(files, options, WHOLE_TRACE, warnings, error) : NULL;
 }

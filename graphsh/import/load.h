@@ -1,7 +1,7 @@
 /* Turns input files into one call tree. */
 #pragma once
 
-#include "graphsh/model/tree.h"
+#include "graphsh/import/trace_set.h"
 
 #define STANDARD_INPUT_PATH "-"
 
@@ -11,8 +11,22 @@ typedef struct {
     const char *event;  /* a perf event, or a sample type of pprof */
 } LoadOptions;
 
-/* `paths` ends with NULL. Traces come first, merged by time, then other files in the order given.
- * What the user should know of the input is added to `warnings`, as strings to g_free(), even if
- * loading fails. */
+/* Files that are open, and not yet read. */
+typedef struct InputFiles InputFiles;
+
+/* `paths` ends with NULL, and outlives the result. */
+InputFiles *input_files_open(const char *const *paths, GError **error);
+void input_files_free(InputFiles *files);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputFiles, input_files_free)
+
+TraceSet *input_files_traces(const InputFiles *files);        /* borrowed */
+const char *input_files_first_other(const InputFiles *files); /* that is no trace; or NULL */
+
+/* Traces come first, merged by time, then other files in the order given. What the user should know
+ * of the input is added to `warnings`, as strings to g_free(), even if loading fails. */
+CallTree *input_files_load(InputFiles *files, const LoadOptions *options, TraceWindow window,
+                           GPtrArray *warnings, GError **error);
+
+/* Opens files and loads all of them. */
 CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,
                      GError **error);

@@ -22,3 +22,6 @@ Progress progress_now(void);
  * with EINTR. Away from the prompt SIGINT ends graphsh. */
 bool progress_interrupted(void);
 void progress_set_interrupted(bool interrupted); /* safe in a signal handler */
+
+/* While this is on, the calling thread's stages are not shown. */
+void progress_mute(bool on);

@@ -1,6 +1,7 @@
 #include "common/fail.h"
 #include "common/release.h"
 #include "graphsh/import/load.h"
+#include "graphsh/import/window_times.h"
 #include "graphsh/shell/console.h"
 #include "graphsh/shell/prompt.h"
 #include "graphsh/shell/protected_files.h"
@@ -13,11 +14,19 @@
 #include <unistd.h>
 
 enum { EXIT_CHECK_FAILED = 1, EXIT_ERROR = 2 };
-enum { OPTION_JSON = 256, OPTION_CSV, OPTION_FORMAT, OPTION_EVENT, OPTION_VERSION };
+enum {
+    OPTION_JSON = 256,
+    OPTION_CSV,
+    OPTION_FORMAT,
+    OPTION_EVENT,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_THREAD,
+    OPTION_VERSION
+};
 
 static const char usage[] =
-    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv] [--format NAME] [--event "
-    "NAME]\n"
+    "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv] [OPTION...]\n"
     "\n"
     "Rebuilds the call tree of Heddle traces and other tools' stacks, and untangles it.\n"
     "A FILE of - is standard input.\n"
@@ -26,6 +35,10 @@ static const char usage[] =
     "  -f SCRIPT      run a script\n"
     "  --json         print each report as one line of JSON\n"
     "  --csv          print each report as CSV\n"
+    "  --from TIME    load traces only from this time: 90, 250ms or 1.5m after recording began,\n"
+    "                 -30s before its end, or 14:03:07 by the clock\n"
+    "  --to TIME      and up to this time\n"
+    "  --thread TID   load only this thread's calls; repeatable\n"
     "  --format NAME  read the files in this format, whatever they look like:\n"
     "                 gdb, lldb, eu-stack, coredumpctl, sanitizer, perf, bpftrace, strace,\n"
     "                 jstack, jcmd-json, go, folded or pprof\n"
@@ -45,9 +58,25 @@ typedef struct {
 typedef struct {
     GPtrArray *files;
     LoadOptions load;
+    const char *from, *to; /* or NULL */
+    TraceWindow window;
     GArray *actions;
     const char *answer; /* to --help or --version, after which nothing is run */
 } CommandLine;
+
+static bool add_thread(TraceWindow *window, const char *text, GError **error)
+{
+    guint64 tid = 0;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, UINT32_MAX, &tid, NULL))
+        return fail(error, "--thread needs a tid, not '%s'", text);
+    if (window->tids[MAX_WINDOW_THREADS - 1])
+        return fail(error, "--thread can be given at most %d times", MAX_WINDOW_THREADS);
+    uint32_t *unused = window->tids;
+    while (*unused)
+        unused++;
+    *unused = (uint32_t)tid;
+    return true;
+}
 
 static bool parse_command_line(int count, char **words, CommandLine *given, GError **error)
 {
@@ -56,6 +85,9 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         {"csv", no_argument, NULL, OPTION_CSV},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {"event", required_argument, NULL, OPTION_EVENT},
+        {"from", required_argument, NULL, OPTION_FROM},
+        {"to", required_argument, NULL, OPTION_TO},
+        {"thread", required_argument, NULL, OPTION_THREAD},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, OPTION_VERSION},
         {0},
@@ -65,6 +97,11 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         int option = getopt_long(count, words, "-:e:f:h", options, NULL);
         if (option == -1)
             break;
+        if (option == OPTION_THREAD) {
+            if (!add_thread(&given->window, optarg, error))
+                return false;
+            continue;
+        }
         if (option == 1)
             g_ptr_array_add(given->files, optarg);
         else if (option == 'e' || option == 'f')
@@ -75,6 +112,8 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
             given->load.format = optarg;
         else if (option == OPTION_EVENT)
             given->load.event = optarg;
+        else if (option == OPTION_FROM || option == OPTION_TO)
+            *(option == OPTION_FROM ? &given->from : &given->to) = optarg;
         else if (option == 'h')
             given->answer = usage;
         else if (option == OPTION_VERSION)
@@ -104,7 +143,19 @@ static bool run_actions(Shell *shell, const GArray *actions, GError **error)
     return true;
 }
 
-static CallTree *load(const CommandLine *given, GError **error)
+static bool choose_window(CommandLine *given, const InputFiles *files, GError **error)
+{
+    if (!given->from && !given->to && !given->window.tids[0])
+        return true;
+    const char *other = input_files_first_other(files);
+    if (other || trace_set_count(input_files_traces(files)) == 0)
+        return fail(error, "--from, --to and --thread are for Heddle's traces, and %s is none",
+                    other ?: "what was given");
+    return window_times_parse(input_files_traces(files), given->from, given->to, &given->window,
+                              error);
+}
+
+static CallTree *load(CommandLine *given, GError **error)
 {
     const char *const *paths = (const char *const *)given->files->pdata;
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -113,7 +164,11 @@ static CallTree *load(const CommandLine *given, GError **error)
         text_note("Paste the stacks, then press Ctrl-D.");
         console_make_way();
     }
-    g_autoptr(CallTree) tree = load_files(paths, &given->load, warnings, error);
+    g_autoptr(InputFiles) files = input_files_open(paths, error);
+    g_autoptr(CallTree) tree =
+        files && choose_window(given, files, error)
+            ? input_files_load(files, &given->load, given->window, warnings, error)
+            : NULL;
     console_end_work();
     console_end();
     for (guint i = 0; paths[i]; i++)
@@ -154,7 +209,7 @@ static bool run(int count, char **words, CheckCounts *checks, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) actions = ARRAY_OF(Action);
-    CommandLine given = {.files = files, .actions = actions};
+    CommandLine given = {.files = files, .actions = actions, .window = WHOLE_TRACE};
     if (!parse_command_line(count, words, &given, error))
         return false;
     if (given.answer) {

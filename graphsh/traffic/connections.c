@@ -61,8 +61,10 @@ static bool is_before(const Traffic *traffic, const EndState *a, const EndState 
 {
     if (b->end.opening == OPENED_BY_CONNECT && b->end.opened_by != NO_ID)
         return a->first_ns < b->first_ns;
-    return b->end.opened_by != NO_ID && a->last_ns < input_at(traffic, b->input)->origin_ns &&
-           trace_process(input_at(traffic, b->input)->trace, 0)->origin != ORIGIN_ATTACH;
+    const TraceEnds *input = input_at(traffic, b->input);
+    return b->end.opened_by != NO_ID && a->last_ns < input->origin_ns &&
+           trace_summary(input->trace)->start_ns == 0 &&
+           trace_process(input->trace, 0)->origin != ORIGIN_ATTACH;
 }
 
 static bool may_leave_network(const End *end)

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 import zstandard
 
-HEADER = b"\x89HEDDLE\n\x01\x00\x00\x00"
+MAGIC = b"\x89HEDDLE\n"
+HEADER = MAGIC + b"\x02\x00\x00\x00"
+LASTING, TIMED, SECTION, CARRIED = 0, 3, 5, 6
 FUNCTION, SAMPLE = 39, 40
 BY_FUNC, BY_TABLE = 5, 6
 # n: number, s: string, o: optional id
@@ -64,15 +66,20 @@ class Fields:
         return [self.field(letter) for letter in layout]
 
 
-def chunks(data):
-    assert data.startswith(HEADER)
+def kinds_and_chunks(data):
+    assert data.startswith(MAGIC)
     at = len(HEADER)
     while at + 4 <= len(data):
-        end = at + 4 + int.from_bytes(data[at:at + 4], "little")
+        end = at + 4 + int.from_bytes(data[at:at + 3], "little")
         if end > len(data):
             return
-        yield zstandard.decompress(data[at + 4:end])
+        yield data[at + 3], zstandard.decompress(data[at + 4:end])
         at = end
+
+
+def chunks(data):
+    """Those that a reader needs if it begins at the first section."""
+    return (chunk for kind, chunk in kinds_and_chunks(data) if kind != CARRIED)
 
 
 def records(chunk):
@@ -91,12 +98,10 @@ class Reader:
         self.site_names = {}
         self.calls = []
         self.contexts = {}
-        self.shapes = [(0, 0xff0000, 0, 0)] * 65536
-        self.successors = [0] * 65536
-        self.newest = 0
         self.codes_seen = collections.Counter()
         self.threads = collections.defaultdict(lambda: SimpleNamespace(
             time=0, previous=0, open=[], probed=[], whole=collections.deque(maxlen=16)))
+        self.begin_section()
         for kind, payload in itertools.chain.from_iterable(map(records, chunks(data))):
             fields = Fields(payload)
             if kind in LAYOUTS:
@@ -116,6 +121,8 @@ class Reader:
                 lives = self.tables["life"]
                 at = len(lives) if former is None else former
                 lives[at:at + 1] = [life]
+            elif kind == 60:
+                self.begin_section()
             elif kind == 17:
                 self.read_events(*(Fields(fields.span()) for _ in range(8)))
             elif kind == 31:
@@ -134,6 +141,14 @@ class Reader:
             call.coroutine, call.pointers = self.contexts.get(number, (0, set()))
         self.calls_by_number = list(self.calls)
         self.calls.sort(key=lambda call: call.start_ns)
+
+    def begin_section(self):
+        self.shapes = [(0, 0xff0000, 0, 0)] * 65536
+        self.successors = [0] * 65536
+        self.newest = 0
+        self.first_set = len(self.tables["pointer set"])
+        for thread in self.threads.values():
+            thread.time = thread.previous = 0
 
     def read_messages(self, fields):
         first = exchange = 0

@@ -85,7 +85,7 @@ def test_records_and_fields_of_a_later_release_are_skipped(trace):
 @pytest.mark.parametrize("content, cause", [
     (b"", "it is empty"),
     (b"#0  main () at x.c:1\n", "is not a Heddle trace"),
-    (HEADER[:8] + b"\x02\0\0\0", "format version 2"),
+    (HEADER[:8] + b"\x03\0\0\0", "format version 3"),
     (None, "No such file"),
 ])
 def test_what_cannot_be_read_gets_one_line(trace, content, cause):

@@ -1,0 +1,50 @@
+/* What the loader keeps when it loads only a stretch of time. The loaded trace numbers its threads,
+ * calls and context pointers from 0 as any other does, so those of the file are mapped. */
+#pragma once
+
+#include "trace/chunk_index.h"
+#include "trace/loader.h"
+#include "trace/pending_calls.h"
+#include "trace/reader.h"
+
+struct Window {
+    uint64_t from_ns, to_ns;
+    TraceWindow asked;      /* for its threads and its limit */
+    SectionStart start;     /* of the section at which reading began; 0 at the file's start */
+    PendingCalls *pending;  /* of the threads that have yet to reach the window */
+    GHashTable *threads;    /* the ids of those that were carried into that section */
+    uint32_t thread_count;  /* of those */
+    GArray *runs;           /* NumberRun: calls that were loaded in a row */
+    GHashTable *carried;    /* the ids of calls that began before the window, by number */
+    CallId run_first;       /* the id at which the present run began */
+    CallId number_minus_id; /* in the present run */
+    uint64_t calls_passed;  /* that were in no run */
+};
+
+Window *window_new(const Trace *trace, TraceWindow asked);
+void window_free(Window *window);
+
+/* Reading begins at this section, and not at the file's start. */
+void window_enter(Loader *loader, const SectionStart *start);
+bool window_load_thread_id(Loader *loader, Bytes *in);
+bool window_load_call(Loader *loader, Bytes *in);
+
+/* NO_ID for a thread that was over before reading began. */
+ThreadId window_find_thread(const Window *window, uint32_t number);
+
+bool window_wants_thread(const Window *window, const TraceThread *thread);
+
+static inline CallId window_next_number(const Window *window, const Trace *trace)
+{
+    return trace->summary.calls + window->number_minus_id;
+}
+
+/* The file's next call is not loaded. */
+void window_pass_call(Window *window, const Trace *trace);
+/* The next call to be loaded is an earlier one, with this number. */
+void window_carry_call(Window *window, const Trace *trace, CallId number);
+/* NO_ID if it is not loaded. */
+CallId window_find_call(const Window *window, const Trace *trace, CallId number);
+
+/* Once all is read: maps what refers to calls, and drops what lies outside the window. */
+void window_finish(Loader *loader);
