@@ -3,6 +3,7 @@
 
 #include "trace/destination.h"
 #include "trace/event_encoder.h"
+#include "trace/extent.h"
 
 typedef struct ChunkWriter ChunkWriter;
 
@@ -35,13 +36,6 @@ uint64_t chunk_writer_size(const ChunkWriter *writer);
 uint64_t chunk_writer_room(const ChunkWriter *writer);
 
 const char *chunk_writer_failure(const ChunkWriter *writer);
-
-/* What makes a complete trace of a file that is still being written. */
-typedef struct {
-    uint64_t first_kept; /* the sections before this offset are left out */
-    uint64_t size;
-    GBytes *ending; /* follows those bytes */
-} TraceExtent;
 
 /* `path` is opened as a Destination. */
 bool trace_copy(int fd, const TraceExtent *extent, const char *path, GError **error);

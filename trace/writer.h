@@ -8,8 +8,9 @@
 #pragma once
 
 #include "trace/call_context.h"
-#include "trace/chunk_writer.h"
+#include "trace/destination.h"
 #include "trace/events.h"
+#include "trace/extent.h"
 #include "trace/message.h"
 
 #include <glib.h>

@@ -5,6 +5,7 @@
 #include "collector/probes/lock_files.h"
 #include "common/arrays.h"
 #include "common/fail.h"
+#include "common/sizes.h"
 
 #include <getopt.h>
 #include <pwd.h>
@@ -131,18 +132,8 @@ static bool take_sample(RecordOptions *options, const char *value, GError **erro
 
 static bool take_max_size(RecordOptions *options, const char *value, GError **error)
 {
-    static const char units[] = "KMGT";
-    char *end = NULL;
-    double bytes = g_ascii_strtod(value, &end);
-    const char *unit = *end ? strchr(units, g_ascii_toupper(*end)) : NULL;
-    if (unit) {
-        bytes *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
-        end += g_ascii_strcasecmp(end + 1, "B") == 0 ? 2 : 1;
-    }
-    if (*end || !(bytes >= 1 && bytes < 0x1p63))
-        return fail(error, "--max-size needs a number of bytes, such as 500M, not '%s'", value);
-    options->max_bytes = (uint64_t)bytes;
-    return true;
+    return size_parse(value, &options->max_bytes) ||
+           fail(error, "--max-size needs a number of bytes, such as 500M, not '%s'", value);
 }
 
 static bool take_user(RecordOptions *options, const char *value, GError **error)

@@ -2,8 +2,10 @@
 #include "common/fail.h"
 #include "graphsh/commands/request_notes.h"
 #include "graphsh/commands/requests.h"
+#include "graphsh/commands/slowest_search.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/label.h"
+#include "graphsh/import/window_times.h"
 #include "graphsh/requests/request_choice.h"
 #include "graphsh/requests/request_title.h"
 #include "graphsh/requests/time_words.h"
@@ -19,6 +21,7 @@ typedef struct {
     Shell *shell;
     json_t *commands; /* as typed */
     bool is_printed;
+    const char *window; /* the options that load what a search found, or NULL */
 } Transcript;
 
 /* `texts` ends with NULL. Those that begin with two dashes are options, but for `file`. */
@@ -139,6 +142,9 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     g_autoptr(GString) note = g_string_new(NULL);
     if (is_slowest)
         mention_slower_request(context, id, note);
+    if (transcript->window)
+        g_string_append_printf(note, "This is the slowest of a long trace, from graphsh %s. ",
+                               transcript->window);
     mention_misfit(context, note);
     mention_other_requests(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);
@@ -222,20 +228,56 @@ static void report(const Transcript *transcript, const Arguments *arguments, Req
     g_autoptr(TimeShares) shares = id == NO_ID ? NULL : time_shares_find(context, id);
     g_autofree char *sentence = shares ? time_words_sentence(shares) : NULL;
     if (text_wants_json())
-        table_print_json(json_pack("{s:o?, s:O, s:s?}", "request",
-                                   id == NO_ID ? NULL : json_integer(id), "commands",
-                                   transcript->commands, "summary", sentence));
+        table_print_json(json_pack(
+            "{s:o?, s:O, s:s?, s:s*}", "request", id == NO_ID ? NULL : json_integer(id), "commands",
+            transcript->commands, "summary", sentence, "window", transcript->window));
     else if (sentence && arguments->options[SUMMARY])
         print_summary(context, arguments, id, sentence);
     else if (sentence)
         text_note("explain: %s", sentence);
 }
 
+static bool can_search(const Arguments *arguments)
+{
+    return asks_for_slowest(arguments) && !arguments->options[AT];
+}
+
+static bool explain_by_search(Transcript transcript, const Arguments *arguments, GError **error)
+{
+    const LongInput *input = shell_long_input(transcript.shell);
+    const SlowestQuery query = {1, arguments->options[OPERATION], .is_for_page = true};
+    g_autoptr(GArray) found = slowest_search(input, &query, error);
+    if (!found)
+        return false;
+    if (found->len == 0)
+        return fail(error,
+                    "no %srequest was found; to draw the threads, choose a window with "
+                    "graphsh --from and --to",
+                    query.operation ? "such " : "");
+    const FoundRequest *slowest = &g_array_index(found, FoundRequest, 0);
+    g_auto(WindowSession) session = {0};
+    if (!window_session_open(&session, input, slowest->window, NULL, error))
+        return false;
+    g_autofree char *window = window_times_spell(&slowest->window);
+    text_note(
+        "explain: the slowest is request %u of graphsh %s, and what follows is of that window",
+        slowest->id, window);
+    transcript.shell = session.shell;
+    transcript.window = window;
+    if (!explain_request(&transcript, arguments->at[0].word, slowest->id, true, error))
+        return false;
+    report(&transcript, arguments, slowest->id);
+    return true;
+}
+
 static bool run_explain(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *file = arguments->at[0].word;
     json_auto_t *typed = json_array();
-    Transcript transcript = {shell, typed, !text_wants_json() && !arguments->options[SUMMARY]};
+    Transcript transcript = {shell, typed, !text_wants_json() && !arguments->options[SUMMARY],
+                             NULL};
+    if (shell_long_input(shell)->traces)
+        return explain_by_search(transcript, arguments, error);
     const char *request_at[] = {"requestAt", arguments->options[AT], NULL};
     if (arguments->options[AT] && !run(&transcript, request_at, arguments->options[AT], error))
         return false;
@@ -256,6 +298,7 @@ static const Command commands[] = {
                  [AT] = {"--at", "PATTERN"},
                  [SUMMARY] = {"--summary", NULL}},
      .run = run_explain,
+     .can_search = can_search,
      .help = "Draw a typical request, the slowest or request ID on one page; it is left in " PAGE,
      .example = "explain request.svg"},
 };

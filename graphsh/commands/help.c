@@ -140,6 +140,7 @@ static const Command commands[] = {
     {.name = "help",
      .parameters = {OPTIONAL(ARG_WORD, "COMMAND", NULL)},
      .run = run_help,
+     .needs_no_input = true,
      .help = "Describe one command or filter, or list all commands",
      .example = "help put",
      .saving = SAVE_NOTHING},

@@ -136,16 +136,10 @@ static void fill_request(const void *data, size_t row, Cell *cells)
     *cells = doubts_cell(request->doubts, listing->texts);
 }
 
-static void print_key(const RequestListing *listing, size_t rows)
+static void print_key(RequestDoubts doubts, bool has_margin)
 {
-    RequestDoubts doubts = 0;
-    bool has_margin = false;
-    for (size_t row = 0; row < rows; row++) {
-        const Request *request = requests_get(context_requests(listing->context),
-                                              g_array_index(listing->rows, RequestId, row));
-        doubts |= request->doubts;
-        has_margin |= request_may_have_waited(request);
-    }
+    if (text_wants_json())
+        return;
     if (has_margin)
         text_print_line("A request may have waited in its socket for up to its margin longer.");
     for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
@@ -153,42 +147,114 @@ static void print_key(const RequestListing *listing, size_t rows)
             text_print_line("?%u In doubt: %s.", doubt + 1, request_doubt_text(doubt));
 }
 
+static const Table REQUEST_TABLE = {
+    .columns = {{"id", COLUMN_NUMERIC},
+                {"time", COLUMN_NUMERIC},
+                {"program", 0},
+                {"pid", COLUMN_NUMERIC},
+                {"protocol", COLUMN_JSON_ONLY},
+                {"operation", 0},
+                {"status", 0},
+                {"one_way", COLUMN_JSON_ONLY},
+                {"server", COLUMN_JSON_ONLY},
+                {"client", 0},
+                {"bytes_in", COLUMN_NUMERIC},
+                {"bytes_out", COLUMN_NUMERIC},
+                {"start_ns", COLUMN_JSON_ONLY},
+                {"arrival", COLUMN_JSON_ONLY},
+                {"duration_ns", COLUMN_NUMERIC},
+                {"bound", COLUMN_JSON_ONLY},
+                {"margin_ns", COLUMN_NUMERIC},
+                {"recorder_ns", COLUMN_NUMERIC},
+                {"threads", COLUMN_NUMERIC},
+                {"partial", COLUMN_JSON_ONLY},
+                {"shape", COLUMN_NUMERIC},
+                {"parent", COLUMN_NUMERIC},
+                {"first_read", COLUMN_JSON_ONLY},
+                {"last_write", COLUMN_JSON_ONLY},
+                {"doubts", 0}},
+};
+
 void request_tables_print_requests(Context *context, const GArray *selection, uint32_t limit)
 {
     const RequestListing listing = {context, selection, &(RowTexts){.time = ""}};
-    const Table table = {
-        .columns = {{"id", COLUMN_NUMERIC},
-                    {"time", COLUMN_NUMERIC},
-                    {"program", 0},
-                    {"pid", COLUMN_NUMERIC},
-                    {"protocol", COLUMN_JSON_ONLY},
-                    {"operation", 0},
-                    {"status", 0},
-                    {"one_way", COLUMN_JSON_ONLY},
-                    {"server", COLUMN_JSON_ONLY},
-                    {"client", 0},
-                    {"bytes_in", COLUMN_NUMERIC},
-                    {"bytes_out", COLUMN_NUMERIC},
-                    {"start_ns", COLUMN_JSON_ONLY},
-                    {"arrival", COLUMN_JSON_ONLY},
-                    {"duration_ns", COLUMN_NUMERIC},
-                    {"bound", COLUMN_JSON_ONLY},
-                    {"margin_ns", COLUMN_NUMERIC},
-                    {"recorder_ns", COLUMN_NUMERIC},
-                    {"threads", COLUMN_NUMERIC},
-                    {"partial", COLUMN_JSON_ONLY},
-                    {"shape", COLUMN_NUMERIC},
-                    {"parent", COLUMN_NUMERIC},
-                    {"first_read", COLUMN_JSON_ONLY},
-                    {"last_write", COLUMN_JSON_ONLY},
-                    {"doubts", 0}},
-        .rows = MIN(selection->len, limit),
-        .fill = fill_request,
-        .data = &listing,
-    };
+    Table table = REQUEST_TABLE;
+    table.rows = MIN(selection->len, limit);
+    table.fill = fill_request;
+    table.data = &listing;
     table_print(&table);
-    if (!text_wants_json())
-        print_key(&listing, table.rows);
+    RequestDoubts doubts = 0;
+    bool has_margin = false;
+    for (size_t row = 0; row < table.rows; row++) {
+        const Request *request =
+            requests_get(context_requests(context), g_array_index(selection, RequestId, row));
+        doubts |= request->doubts;
+        has_margin |= request_may_have_waited(request);
+    }
+    print_key(doubts, has_margin);
+}
+
+struct RequestRow {
+    Cell cells[TABLE_MAX_COLUMNS];
+    RowTexts texts;
+    GStringChunk *strings;
+    RequestDoubts doubts;
+    bool has_margin;
+};
+
+static size_t window_column(void)
+{
+    size_t column = 0;
+    while (REQUEST_TABLE.columns[column].name)
+        column++;
+    return column;
+}
+
+RequestRow *request_row_new(Context *context, RequestId id, const char *window)
+{
+    const Request *request = requests_get(context_requests(context), id);
+    RequestRow *row = g_new(RequestRow, 1);
+    *row = (RequestRow){.strings = g_string_chunk_new(256),
+                        .doubts = request->doubts,
+                        .has_margin = request_may_have_waited(request)};
+    g_autoptr(GArray) ids = g_array_append_val(ARRAY_OF(RequestId), id);
+    fill_request(&(RequestListing){context, ids, &row->texts}, 0, row->cells);
+    row->cells[window_column()] = TEXT_CELL(window);
+    for (Cell *cell = row->cells; cell <= row->cells + window_column(); cell++)
+        if (cell->kind == CELL_TEXT)
+            cell->text = g_string_chunk_insert(row->strings, cell->text);
+    return row;
+}
+
+void request_row_free(RequestRow *row)
+{
+    g_string_chunk_free(row->strings);
+    g_free(row);
+}
+
+static void fill_kept_row(const void *data, size_t row, Cell *cells)
+{
+    const RequestRow *kept = ((const GPtrArray *)data)->pdata[row];
+    memcpy(cells, kept->cells, (window_column() + 1) * sizeof *cells);
+}
+
+void request_tables_print_rows(const GPtrArray *rows)
+{
+    Table table = REQUEST_TABLE;
+    table.columns[window_column()] = (TableColumn){"window", 0};
+    table.rows = rows->len;
+    table.fill = fill_kept_row;
+    table.data = rows;
+    table_print(&table);
+    RequestDoubts doubts = 0;
+    bool has_margin = false;
+    for (guint i = 0; i < rows->len; i++) {
+        doubts |= ((const RequestRow *)rows->pdata[i])->doubts;
+        has_margin |= ((const RequestRow *)rows->pdata[i])->has_margin;
+    }
+    print_key(doubts, has_margin);
+    if (rows->len > 0 && !text_wants_json())
+        text_print_line("Each id and shape is of its window: give graphsh those options to go on.");
 }
 
 static Cell *fill_latencies(const ShapeSummary *summary, RowTexts *texts, Cell *cells)

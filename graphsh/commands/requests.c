@@ -3,6 +3,7 @@
 #include "common/fail.h"
 #include "common/order.h"
 #include "graphsh/commands/request_notes.h"
+#include "graphsh/commands/slowest_search.h"
 #include "graphsh/format/words.h"
 #include "graphsh/requests/function_requests.h"
 #include "graphsh/shell/command.h"
@@ -46,6 +47,30 @@ static int compare_slowest_first(const void *left, const void *right)
     return COMPARE(b->max_ns, a->max_ns);
 }
 
+static bool lists_slowest(const Arguments *arguments)
+{
+    return arguments->options[SLOWEST] && !arguments->options[SHAPES];
+}
+
+static bool search_requests(const LongInput *input, const char *const *options, uint32_t limit,
+                            GError **error)
+{
+    enum { DEFAULT_LIMIT = 20, MOST = 100000 };
+    if (options[LIMIT] && limit > MOST)
+        return fail(error, "in a trace this long, --limit can be at most %d", MOST);
+    const SlowestQuery query = {.limit = options[LIMIT] ? limit : DEFAULT_LIMIT,
+                                .operation = options[OPERATION],
+                                .through = options[THROUGH]};
+    g_autoptr(GArray) found = slowest_search(input, &query, error);
+    if (!found)
+        return false;
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    FOR_EACH(const FoundRequest, request, found)
+        g_ptr_array_add(rows, request->row);
+    request_tables_print_rows(rows);
+    return true;
+}
+
 static bool run_requests(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *const *options = arguments->options;
@@ -53,6 +78,8 @@ static bool run_requests(Shell *shell, const Arguments *arguments, GError **erro
     if (options[LIMIT] &&
         !g_ascii_string_to_unsigned(options[LIMIT], 10, 0, UINT32_MAX, &limit, NULL))
         return fail(error, "--limit must be a whole number, not '%s'", options[LIMIT]);
+    if (shell_long_input(shell)->traces)
+        return search_requests(shell_long_input(shell), options, (uint32_t)limit, error);
     g_autoptr(GArray) selection = select_requests(shell, options, error);
     if (!selection)
         return false;
@@ -160,6 +187,7 @@ static const Command commands[] = {
                  [SLOWEST] = {"--slowest", NULL},
                  [LIMIT] = {"--limit", "N"}},
      .run = run_requests,
+     .can_search = lists_slowest,
      .help = "List the requests that servers answered, then their shapes with latencies",
      .example = "requests --slowest --limit 5"},
     {.name = "requestAt",

@@ -141,6 +141,7 @@ static const Command commands[] = {
     {.name = "quit",
      .alias = "exit",
      .run = run_quit,
+     .needs_no_input = true,
      .help = "Leave graphsh",
      .example = "quit",
      .saving = SAVE_NOTHING},

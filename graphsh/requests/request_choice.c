@@ -44,6 +44,14 @@ RequestId request_choose_typical(Context *context, const GArray *selection)
  * begins, all stacks are new, and a request queues behind stalled threads in ways that no call
  * shows.
  */
+uint64_t request_own_latency_ns(Context *context, RequestId id)
+{
+    const Request *request = requests_get(context_requests(context), id);
+    const uint64_t stalled_ns =
+        stalls_within_ns(context_stalls(context), NO_ID, request->start_ns, request->end_ns);
+    return request_latency_ns(request) - MIN(request_latency_ns(request), stalled_ns);
+}
+
 RequestId request_choose_slowest(Context *context, const GArray *selection)
 {
     const Requests *requests = context_requests(context);
@@ -54,8 +62,7 @@ RequestId request_choose_slowest(Context *context, const GArray *selection)
         uint64_t own_ns = request_latency_ns(request);
         if (is_start_up(context, *id) || (slowest != NO_ID && own_ns <= longest_ns))
             continue;
-        own_ns -= MIN(own_ns, stalls_within_ns(context_stalls(context), NO_ID, request->start_ns,
-                                               request->end_ns));
+        own_ns = request_own_latency_ns(context, *id);
         if (slowest == NO_ID || own_ns > longest_ns) {
             slowest = *id;
             longest_ns = own_ns;

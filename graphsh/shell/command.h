@@ -84,11 +84,14 @@ typedef struct {
     const char *rest; /* if any number of further words may follow, their name in the usage line */
     /* If it fails, the shell puts the variables and aliases back. */
     bool (*run)(Shell *shell, const Arguments *arguments, GError **error);
+    /* Whether `run` can do with these words what it is asked on a LongInput; or NULL for never. */
+    bool (*can_search)(const Arguments *arguments);
     const char *help; /* one line, without a full stop */
     /* A line that works as the first of a session, on the trace of any threaded server that has
      * answered a request. A test runs it in a folder that holds that trace as server.heddle. */
     const char *example;
     Saving saving;
+    bool needs_no_input;
     bool changes_session; /* though it has no D: it sets a name, a model or the like */
 } Command;
 

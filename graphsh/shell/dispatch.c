@@ -151,20 +151,42 @@ static bool flush_output(GError **error)
     return written || fail(error, "cannot write to standard output: %s", g_strerror(cause));
 }
 
+/* Sets *count to the number of words before any redirection. `plain` then holds the arguments'. */
+static const Command *read_command(const GArray *words, guint *count, GArray *plain,
+                                   Arguments *arguments, GError **error)
+{
+    if (!redirection_find(words, count, error))
+        return NULL;
+    const Word *name = &g_array_index(words, Word, 0);
+    const Command *command = command_find(name->text, error);
+    return command && read_options(command, words, *count, plain, arguments, error) &&
+                   assign_words(command, plain, name->scope, arguments, error)
+               ? command
+               : NULL;
+}
+
+InputNeed dispatch_find_need(const GArray *words)
+{
+    guint count;
+    Arguments arguments = {0};
+    g_autoptr(GArray) plain = ARRAY_OF(Word);
+    g_autoptr(GError) error = NULL;
+    const Command *command = read_command(words, &count, plain, &arguments, &error);
+    if (!command || command->needs_no_input)
+        return NEEDS_NO_INPUT;
+    return command->can_search && command->can_search(&arguments) ? NEEDS_SEARCH : NEEDS_TREE;
+}
+
 bool dispatch_command(Shell *shell, const GArray *words, GError **error)
 {
     guint count;
-    if (!redirection_find(words, &count, error))
-        return false;
-    const Word *name = &g_array_index(words, Word, 0);
-    const Command *command = command_find(name->text, error);
-    if (!command)
-        return false;
     g_auto(Arguments) arguments = {0};
     g_autoptr(GArray) plain = ARRAY_OF(Word);
-    if (!read_options(command, words, count, plain, &arguments, error) ||
-        !assign_words(command, plain, name->scope, &arguments, error))
+    const Command *command = read_command(words, &count, plain, &arguments, error);
+    if (!command)
         return false;
+    if (shell_long_input(shell)->traces && dispatch_find_need(words) == NEEDS_TREE)
+        return long_input_refuse(shell_long_input(shell), error);
     for (size_t i = 0; i < COMMAND_MAX_PARAMETERS; i++) {
         const Parameter *parameter = &command->parameters[i];
         if (!arguments.at[i].word)
@@ -181,6 +203,7 @@ bool dispatch_command(Shell *shell, const GArray *words, GError **error)
         !run_with_new_graphs(shell, command, &arguments, error) ||
         !redirection_commit(&redirection, error) || !flush_output(error))
         return false;
-    journaling_add(shell, start, command, &arguments, count < words->len ? name + count : NULL);
+    journaling_add(shell, start, command, &arguments,
+                   count < words->len ? &g_array_index(words, Word, count) : NULL);
     return true;
 }

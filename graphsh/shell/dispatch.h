@@ -5,3 +5,9 @@
 
 /* `words` is of Word, the command's name first. */
 bool dispatch_command(Shell *shell, const GArray *words, GError **error);
+
+/* Ascending, so that several commands need the greatest of what each does. */
+typedef enum { NEEDS_NO_INPUT, NEEDS_SEARCH, NEEDS_TREE } InputNeed;
+
+/* A command with a mistake needs nothing. */
+InputNeed dispatch_find_need(const GArray *words);

@@ -1,5 +1,6 @@
 #include "common/fail.h"
 #include "common/release.h"
+#include "common/sizes.h"
 #include "graphsh/import/load.h"
 #include "graphsh/import/window_times.h"
 #include "graphsh/shell/console.h"
@@ -22,6 +23,7 @@ enum {
     OPTION_FROM,
     OPTION_TO,
     OPTION_THREAD,
+    OPTION_MEMORY,
     OPTION_VERSION
 };
 
@@ -39,6 +41,7 @@ static const char usage[] =
     "                 -30s before its end, or 14:03:07 by the clock\n"
     "  --to TIME      and up to this time\n"
     "  --thread TID   load only this thread's calls; repeatable\n"
+    "  --memory SIZE  what a search for the slowest requests may use (2G)\n"
     "  --format NAME  read the files in this format, whatever they look like:\n"
     "                 gdb, lldb, eu-stack, coredumpctl, sanitizer, perf, bpftrace, strace,\n"
     "                 jstack, jcmd-json, go, folded or pprof\n"
@@ -60,12 +63,22 @@ typedef struct {
     LoadOptions load;
     const char *from, *to; /* or NULL */
     TraceWindow window;
+    uint64_t search_bytes;
+    LongInput long_input;
+    InputFiles *long_files; /* which hold that, or NULL */
     GArray *actions;
     const char *answer; /* to --help or --version, after which nothing is run */
 } CommandLine;
 
-static bool add_thread(TraceWindow *window, const char *text, GError **error)
+static bool set_memory(CommandLine *given, const char *text, GError **error)
 {
+    return (size_parse(text, &given->search_bytes) && given->search_bytes >= 1 << 20) ||
+           fail(error, "--memory needs a size of at least 1M, such as 4G, not '%s'", text);
+}
+
+static bool add_thread(CommandLine *given, const char *text, GError **error)
+{
+    TraceWindow *window = &given->window;
     guint64 tid = 0;
     if (!g_ascii_string_to_unsigned(text, 10, 1, UINT32_MAX, &tid, NULL))
         return fail(error, "--thread needs a tid, not '%s'", text);
@@ -88,6 +101,7 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         {"from", required_argument, NULL, OPTION_FROM},
         {"to", required_argument, NULL, OPTION_TO},
         {"thread", required_argument, NULL, OPTION_THREAD},
+        {"memory", required_argument, NULL, OPTION_MEMORY},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, OPTION_VERSION},
         {0},
@@ -97,8 +111,8 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         int option = getopt_long(count, words, "-:e:f:h", options, NULL);
         if (option == -1)
             break;
-        if (option == OPTION_THREAD) {
-            if (!add_thread(&given->window, optarg, error))
+        if (option == OPTION_THREAD || option == OPTION_MEMORY) {
+            if (!(option == OPTION_THREAD ? add_thread : set_memory)(given, optarg, error))
                 return false;
             continue;
         }
@@ -155,6 +169,32 @@ static bool choose_window(CommandLine *given, const InputFiles *files, GError **
                               error);
 }
 
+static bool only_searches(const GArray *actions)
+{
+    InputNeed need = NEEDS_NO_INPUT;
+    FOR_EACH(const Action, action, actions) {
+        const InputNeed own = action->is_script ? NEEDS_TREE : script_find_need(action->text);
+        need = MAX(need, own);
+    }
+    return need == NEEDS_SEARCH;
+}
+
+/* What is too long to load stays open, and the tree is then empty. */
+static CallTree *read_files(CommandLine *given, GPtrArray *warnings, GError **error)
+{
+    g_autoptr(InputFiles) files = input_files_open((const char *const *)given->files->pdata, error);
+    if (!files || !choose_window(given, files, error))
+        return NULL;
+    if (!input_files_first_other(files) &&
+        !long_input_judge(&given->long_input, input_files_traces(files), given->window,
+                          given->search_bytes, only_searches(given->actions), error))
+        return NULL;
+    if (!given->long_input.traces)
+        return input_files_load(files, &given->load, given->window, warnings, error);
+    given->long_files = g_steal_pointer(&files);
+    return load_files((const char *const[]){NULL}, &given->load, warnings, error);
+}
+
 static CallTree *load(CommandLine *given, GError **error)
 {
     const char *const *paths = (const char *const *)given->files->pdata;
@@ -164,11 +204,7 @@ static CallTree *load(CommandLine *given, GError **error)
         text_note("Paste the stacks, then press Ctrl-D.");
         console_make_way();
     }
-    g_autoptr(InputFiles) files = input_files_open(paths, error);
-    g_autoptr(CallTree) tree =
-        files && choose_window(given, files, error)
-            ? input_files_load(files, &given->load, given->window, warnings, error)
-            : NULL;
+    g_autoptr(CallTree) tree = read_files(given, warnings, error);
     console_end_work();
     console_end();
     for (guint i = 0; paths[i]; i++)
@@ -200,7 +236,11 @@ static bool run_commands(Shell *shell, const CommandLine *given, GError **error)
         return run_actions(shell, given->actions, error);
     if (!isatty(STDIN_FILENO))
         return script_run_stdin(shell, error);
-    greet(tree_summary(shell_tree(shell)), given->files->pdata[0] != NULL);
+    g_autoptr(GError) advice = NULL;
+    if (given->long_input.traces && !long_input_refuse(&given->long_input, &advice))
+        text_note("%s", advice->message);
+    else
+        greet(tree_summary(shell_tree(shell)), given->files->pdata[0] != NULL);
     prompt_run(shell);
     return true;
 }
@@ -209,7 +249,10 @@ static bool run(int count, char **words, CheckCounts *checks, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) actions = ARRAY_OF(Action);
-    CommandLine given = {.files = files, .actions = actions, .window = WHOLE_TRACE};
+    CommandLine given = {.files = files,
+                         .actions = actions,
+                         .window = WHOLE_TRACE,
+                         .search_bytes = DEFAULT_SEARCH_BYTES};
     if (!parse_command_line(count, words, &given, error))
         return false;
     if (given.answer) {
@@ -218,11 +261,13 @@ static bool run(int count, char **words, CheckCounts *checks, GError **error)
     }
 
     g_autoptr(CallTree) tree = load(&given, error);
+    G_GNUC_UNUSED g_autoptr(InputFiles) long_files = given.long_files;
     if (!tree)
         return false;
 
     g_autoptr(Shell) shell = shell_new(tree);
     *shell_load_options(shell) = given.load;
+    *shell_long_input(shell) = given.long_input;
     const bool succeeded = run_commands(shell, &given, error);
     *checks = shell_checks(shell);
     return succeeded;

@@ -41,6 +41,26 @@ static bool run_line(Shell *shell, const char *line, const WordContext *context,
     return true;
 }
 
+InputNeed script_find_need(const char *text)
+{
+    InputNeed need = NEEDS_NO_INPUT;
+    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
+    for (guint i = 0; lines[i]; i++) {
+        for (const char *line = lines[i]; *line;) {
+            g_autoptr(GArray) words =
+                words_read_command(&line, &(WordContext){.scope = GLOBAL_SCOPE}, NULL);
+            if (!words)
+                return need;
+            if (words->len == 0)
+                continue;
+            command_claim_comparison(words);
+            const InputNeed own = dispatch_find_need(words);
+            need = MAX(need, own);
+        }
+    }
+    return need;
+}
+
 bool script_run_text(Shell *shell, const char *text, GError **error)
 {
     const WordContext context = {.scope = GLOBAL_SCOPE};

@@ -1,6 +1,7 @@
 /* Runs commands from wherever they come. An error stops them, and names its file and line. */
 #pragma once
 
+#include "graphsh/shell/dispatch.h"
 #include "graphsh/shell/shell.h"
 #include "graphsh/shell/words.h"
 
@@ -12,3 +13,6 @@ bool script_run_as_transaction(Shell *shell, const char *path, GError **error);
 /* Runs a script within the current transaction. */
 bool script_run_file(Shell *shell, const char *path, const Word *arguments, size_t count,
                      GError **error);
+
+/* Of the commands that script_run_text() would run. */
+InputNeed script_find_need(const char *text);

@@ -6,6 +6,7 @@ struct Shell {
     Context context;
     ShellState state;
     LoadOptions load_options;
+    LongInput long_input;
     RunningScript script;
     Journal *journal;
     Transactions *transactions;
@@ -55,6 +56,11 @@ Variables *shell_variables(Shell *shell)
 LoadOptions *shell_load_options(Shell *shell)
 {
     return &shell->load_options;
+}
+
+LongInput *shell_long_input(Shell *shell)
+{
+    return &shell->long_input;
 }
 
 Aliases *shell_aliases(Shell *shell)

@@ -5,6 +5,7 @@
 #include "graphsh/model/aliases.h"
 #include "graphsh/model/context.h"
 #include "graphsh/profile/prices.h"
+#include "graphsh/shell/long_input.h"
 #include "graphsh/shell/transactions.h"
 
 typedef struct Shell Shell;
@@ -19,6 +20,7 @@ Context *shell_context(Shell *shell);
 Variables *shell_variables(Shell *shell);
 Aliases *shell_aliases(Shell *shell);
 LoadOptions *shell_load_options(Shell *shell); /* for the files that commands load */
+LongInput *shell_long_input(Shell *shell);     /* its traces are NULL if all is loaded */
 Journal *shell_journal(Shell *shell);
 Transactions *shell_transactions(Shell *shell);
 

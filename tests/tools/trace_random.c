@@ -104,6 +104,7 @@ int main(int argc, char **argv)
         trace_writer_open(argv[1], &(TraceHost){"box", "boot", 1, 2, GROUP_LOCK}, 0, NULL);
     if (!writer)
         return 1;
+    trace_writer_set_section_size(writer, strtoull(argv[3], NULL, 10) * 9 / 10);
     define_program(writer);
     add_events(writer, strtoull(argv[3], NULL, 10));
     name_sites(writer);

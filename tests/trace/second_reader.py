@@ -163,7 +163,7 @@ class Reader:
                 content=fields.number()))
 
     def read_contexts(self, fields):
-        call = pointer_set = 0
+        call, pointer_set = 0, self.first_set
         while fields:
             call += fields.number()
             pointer_set += fields.difference()
