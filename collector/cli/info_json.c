@@ -164,11 +164,12 @@ json_t *info_describe_trace(const Trace *trace)
     json_t *bytes_per_event =
         summary->calls ? json_real((double)summary->bytes / summary->calls) : NULL;
     return json_pack(
-        "{sb sI sI sI sI ss? sI ss sI sI so sI so? sI so so so so so}", "complete",
+        "{sb sI sI sI sI ss? sI ss sI sI sI so sI so? sI so so so so so}", "complete",
         summary->complete, "events", NUMBER(summary->calls), "lost", NUMBER(summary->lost),
         "processes", NUMBER(count_processes(trace)), "threads", NUMBER(summary->threads), "damage",
         summary->damage, "version", NUMBER(summary->version), "host", host->name, "realtime_ns",
-        NUMBER(host->realtime_ns), "duration_ns", NUMBER(summary->end_ns), "groups",
+        NUMBER(host->realtime_ns), "start_ns", NUMBER(summary->start_ns), "duration_ns",
+        NUMBER(summary->end_ns - summary->start_ns), "groups",
         names_of_bits(GROUP_NAMES, host->groups), "bytes", NUMBER(summary->bytes),
         "bytes_per_event", bytes_per_event, "cut_stacks", NUMBER(summary->cut_calls), "images",
         describe_images(trace), "boundaries", count_boundaries(trace), "gaps", describe_gaps(trace),

@@ -52,6 +52,8 @@ static void print_totals(const json_t *report)
     if (date)
         printf("\nbegan       %s", date);
     printf("\nduration    %.3f s", seconds_in(report, "duration_ns"));
+    if (number_in(report, "start_ns"))
+        printf(", kept from %.3f s on", seconds_in(report, "start_ns"));
     print_list("\nwatched     ", ", ", json_object_get(report, "groups"));
     printf("\nevents      %lld\nlost        %lld\ncut stacks  %lld\nsize        %lld bytes",
            number_in(report, "events"), number_in(report, "lost"), number_in(report, "cut_stacks"),

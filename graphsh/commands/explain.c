@@ -143,8 +143,10 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     if (is_slowest)
         mention_slower_request(context, id, note);
     if (transcript->window)
-        g_string_append_printf(note, "This is the slowest of a long trace, from graphsh %s. ",
-                               transcript->window);
+        g_string_append_printf(
+            note,
+            "It is the slowest of a long trace; the title's figures are only of the window %s. ",
+            transcript->window);
     mention_misfit(context, note);
     mention_other_requests(context, id, note);
     const char *futex_user = recorded_find_futex_user(context->tree);

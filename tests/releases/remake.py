@@ -24,6 +24,10 @@ PROGRAMS = Path(__file__).parent / "programs"
 SHOP = Path("/opt/shop")
 HOST = "shop.example"
 MARK = "before the rush"
+SECTION = second_reader.SECTION
+# The shop speaks no protocol, has no lock of its own, is not in Go, and waits only in stdio.
+NOT_CAUSED = {"MESSAGE_TYPE", "MESSAGES", "ARRIVAL", "UNRECORDED_SEND", "LOCK_NAME", "TURN",
+              "CARRIED_CALL"}
 
 # What programs/shop.c does: how many calls have a stack that ends so, and what each returns.
 MADE = [
@@ -77,7 +81,7 @@ def ctl(*words, **options):
 def record(watched):
     joining = {"LD_PRELOAD": str(SHOP / "lib" / SHIM.name), "HEDDLE_SOCKET": str(SHOP / "socket")}
     with server("bin/heddle", "daemon", "--socket", SHOP / "socket", "--dir", "traces",
-                "--sample", "997", "--at", "quote", "--at", watched,
+                "--sample", "997", "--last", "100", "--at", "quote", "--at", watched,
                 ready=lambda: ctl("status", status=None).returncode == 0) as daemon, \
             started(SHOP / "shop", env=joining, stdin=PIPE, stdout=PIPE) as shop:
         def order(letter):
@@ -87,6 +91,8 @@ def record(watched):
         trace, = Path("traces").iterdir()
         order("t")
         wait_for(lambda: second_reader.Reader(trace.read_bytes()).tables["pointer"], "a pointer")
+        wait_for(lambda: SECTION in dict(second_reader.kinds_and_chunks(trace.read_bytes())),
+                 "a second section")
         order("u")
         ctl("mark", MARK)
         daemon.send_signal(signal.SIGSTOP)
@@ -108,11 +114,15 @@ def record_to_a_limit():
 
 
 def check(traces):
-    chunks = [chunk for trace in traces for chunk in second_reader.chunks(trace.read_bytes())]
-    found = {kind for chunk in chunks for kind, _ in second_reader.records(chunk)}
-    names = re.findall(r"^    RECORD_(\w+).*,$", (ROOT / "trace/format.h").read_text(),
-                       re.MULTILINE)
-    missing = [name for kind, name in enumerate(names, 1) if kind not in found]
+    found = {kind for trace in traces
+             for _, chunk in second_reader.kinds_and_chunks(trace.read_bytes())
+             for kind, _ in second_reader.records(chunk)}
+    missing, kind = [], 0
+    for name, number in re.findall(r"^    RECORD_(\w+)(?: = (\d+))?,",
+                                   (ROOT / "trace/format.h").read_text(), re.MULTILINE):
+        kind = int(number or kind + 1)
+        if kind not in found and name not in NOT_CAUSED:
+            missing.append(name)
     assert not missing, f"make programs/shop.c cause these records too: {missing}"
     assert_no_local_paths(traces)
 

@@ -169,6 +169,14 @@ static void serve(Server *server, ThreadId id)
     printf("%" PRIu64 " %" PRIu64 "\n", start_ns, worker->now_ns + 500 - start_ns);
 }
 
+static void wake(Server *server, ThreadId id)
+{
+    Worker *worker = &server->workers[id];
+    add_event(server, id, event_of(server, worker->now_ns, SLEEP, PHASE_EXIT, 0, 0));
+    worker->sleep_ns = 0;
+    reply(server, id);
+}
+
 static void run_short_thread(Server *server, uint64_t now_ns)
 {
     const ThreadId id =
@@ -188,13 +196,8 @@ static uint64_t run_rounds(Server *server)
             run_short_thread(server, now_ns + 10 * threads % ROUND_NS);
         for (ThreadId id = 0; id < WORKERS; id++) {
             Worker *worker = &server->workers[id];
-            if (worker->sleep_ns && worker->now_ns < now_ns + ROUND_NS) {
-                add_event(server, id, event_of(server, worker->now_ns, SLEEP, PHASE_EXIT, 0, 0));
-                worker->sleep_ns = 0;
-                reply(server, id);
-            }
             while (worker->now_ns < now_ns + ROUND_NS)
-                serve(server, id);
+                (worker->sleep_ns ? wake : serve)(server, id);
         }
     }
     return now_ns + REQUEST_NS;

@@ -98,6 +98,7 @@ class Reader:
         self.site_names = {}
         self.calls = []
         self.contexts = {}
+        self.first_samples = set()
         self.codes_seen = collections.Counter()
         self.threads = collections.defaultdict(lambda: SimpleNamespace(
             time=0, previous=0, open=[], probed=[], whole=collections.deque(maxlen=16)))
@@ -146,6 +147,7 @@ class Reader:
         self.shapes = [(0, 0xff0000, 0, 0)] * 65536
         self.successors = [0] * 65536
         self.newest = 0
+        self.first_samples.add(len(self.tables["sample"]))
         self.first_set = len(self.tables["pointer set"])
         for thread in self.threads.values():
             thread.time = thread.previous = 0
@@ -254,9 +256,9 @@ class Reader:
     def samples(self):
         """(pid, tid, time, names) of each."""
         time = 0
-        for life, delay, stack in self.tables["sample"]:
+        for index, (life, delay, stack) in enumerate(self.tables["sample"]):
             image, tid, *_ = self.tables["life"][life]
-            time += delay
+            time = delay if index in self.first_samples else time + delay
             yield self.tables["life"][image][1], tid, time, self.names(stack, None)
 
     def stack_names(self, call):
