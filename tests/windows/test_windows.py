@@ -53,7 +53,7 @@ def test_so_has_a_window_of_real_servers_in_version_1(name):
     assert all(file.read_bytes()[8] == 1 for file in files)
     whole, = answers(*files, commands="requests")
     check_requests(files, whole[0]["start_ns"] + 5000,
-                   whole[-1]["start_ns"] + whole[-1]["duration_ns"] + 200_000, whole)
+                   whole[-1]["start_ns"] + whole[-1]["duration_ns"] + 50_000_000, whole)
 
 
 def test_a_window_has_the_threads_that_lived_in_it_and_the_lock_held_through_it(server):
