@@ -530,6 +530,27 @@ static ThreadDecoder *find_decoder(CallLoader *calls, uint32_t number, ThreadId 
     return decoder;
 }
 
+/* After an events record. Returns false if the window has become too heavy. */
+static bool weigh(const CallLoader *calls, size_t events, uint64_t latest_ns)
+{
+    Loader *loader = calls->loader;
+    Window *window = loader->window;
+    const SectionStart *start = &window->start;
+    window->events += events;
+    if (loader->milestones) {
+        const TraceMilestone milestone = {
+            latest_ns,
+            trace_weight(start->calls + window->calls_passed, start->events + window->events,
+                         start->messages + calls->trace->messages->len)};
+        loader_append(loader, loader->milestones, &milestone);
+    }
+    const uint64_t loaded = calls->trace->summary.calls;
+    return !window->asked.most_weight ||
+           trace_weight(loaded, loaded + calls->entry_count, window->sifted_messages) <=
+               window->asked.most_weight ||
+           loader_refuse(loader, "the window has too many calls");
+}
+
 bool calls_load(CallLoader *calls, Bytes *record)
 {
     for (EventColumn column = 0; column < COLUMN_COUNT; column++)
@@ -540,6 +561,7 @@ bool calls_load(CallLoader *calls, Bytes *record)
         return false;
 
     Loader *loader = calls->loader;
+    const size_t events = bytes_left(codes);
     uint64_t latest_ns = 0;
     while (bytes_left(runs) > 0) {
         ThreadId thread;
@@ -553,14 +575,8 @@ bool calls_load(CallLoader *calls, Bytes *record)
         if (!whole)
             return false;
     }
-    const uint32_t most_calls = loader->window ? loader->window->asked.most_calls : 0;
-    if (most_calls && calls->trace->summary.calls > most_calls)
-        return loader_refuse(loader, "the window has too many calls");
-    if (loader->milestones)
-        loader_append(loader, loader->milestones,
-                      &(TraceMilestone){latest_ns, loader->window->start.calls +
-                                                       loader->window->calls_passed});
-    return bytes_left(codes) == 0 && !loader->refusal;
+    return bytes_left(codes) == 0 && (!loader->window || weigh(calls, events, latest_ns)) &&
+           !loader->refusal;
 }
 
 void calls_end_window(CallLoader *calls)

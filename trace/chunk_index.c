@@ -84,6 +84,8 @@ SectionStart section_start_read(Bytes *in)
     start.latest_ns = bytes_number(in);
     start.earliest_ns = bytes_number(in);
     start.calls = bytes_number(in);
+    start.events = bytes_number(in);
+    start.messages = bytes_number(in);
     start.threads = bytes_u32(in);
     start.context_pointers = bytes_below(in, INT32_MAX);
     return start;

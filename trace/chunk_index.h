@@ -27,7 +27,7 @@ static inline uint64_t chunk_end(const ChunkPlace *chunk)
 typedef struct {
     uint64_t latest_ns;
     uint64_t earliest_ns; /* in the section just before */
-    uint64_t calls;
+    uint64_t calls, events, messages;
     uint32_t threads, context_pointers;
 } SectionStart;
 

@@ -15,8 +15,8 @@
 /* What loading may allocate. Without a bound, a few kilobytes could unpack to fill any memory. */
 enum { BASE_ALLOWANCE = 512 << 20, ALLOWANCE_PER_BYTE = 1024 };
 
-/* A real event takes a few bits at least, since its time is not predictable. */
-enum { MOST_CALLS_PER_BYTE = 16 };
+/* A real event takes a few bits at least, since its time is not predictable, and a message one. */
+enum { MOST_WEIGHT_PER_BYTE = 32 };
 
 struct TraceFile {
     ChunkIndex *index;
@@ -263,40 +263,60 @@ static SectionStart first_section(const ChunkIndex *index)
     return (SectionStart){0};
 }
 
+static TraceMilestone milestone_of(SectionStart start)
+{
+    return (TraceMilestone){start.latest_ns,
+                            trace_weight(start.calls, start.events, start.messages)};
+}
+
 bool trace_file_outline(const TraceFile *file, TraceOutline *outline, GError **error)
 {
-    const SectionStart first = first_section(file->index);
-    g_autoptr(GArray) milestones = ARRAY_OF(TraceMilestone);
-    g_array_append_vals(milestones, &(TraceMilestone){first.latest_ns, first.calls}, 1);
-    FOR_EACH(const Section, section, file->index->sections)
-        g_array_append_vals(milestones,
-                            &(TraceMilestone){section->start.latest_ns, section->start.calls}, 1);
+    const TraceMilestone first = milestone_of(first_section(file->index));
+    g_autoptr(GArray) milestones = g_array_append_val(ARRAY_OF(TraceMilestone), first);
+    FOR_EACH(const Section, section, file->index->sections) {
+        const TraceMilestone milestone = milestone_of(section->start);
+        g_array_append_val(milestones, milestone);
+    }
     g_autoptr(Trace) trace =
         load(&(ChunkReader){.index = file->index},
              (TraceWindow){.from_ns = UINT64_MAX, .to_ns = UINT64_MAX}, milestones, error);
     if (!trace)
         return false;
     g_array_append_vals(milestones, &(TraceMilestone){.time_ns = trace->summary.end_ns}, 1);
-    TraceMilestone reached = {first.latest_ns, first.calls};
+    TraceMilestone reached = first;
     FOR_EACH(TraceMilestone, milestone, milestones) {
         reached = (TraceMilestone){MAX(reached.time_ns, milestone->time_ns),
-                                   MAX(reached.calls, milestone->calls)};
-        *milestone = (TraceMilestone){reached.time_ns, reached.calls - first.calls};
+                                   MAX(reached.weight, milestone->weight)};
+        *milestone = (TraceMilestone){reached.time_ns, reached.weight - first.weight};
     }
     *outline = (TraceOutline){g_steal_pointer(&trace), g_steal_pointer(&milestones)};
     return true;
 }
 
-uint64_t trace_file_most_calls(const TraceFile *file)
+uint64_t trace_file_most_weight(const TraceFile *file)
 {
     const ChunkIndex *index = file->index;
     if (index->sections->len == 0)
-        return index->size * MOST_CALLS_PER_BYTE;
+        return index->size * MOST_WEIGHT_PER_BYTE;
     const Section *last = AT(index->sections, Section, index->sections->len - 1);
     /* The last section is hardly longer than those before it. */
-    const uint64_t before = last->start.calls - first_section(index).calls;
-    return before + MIN((index->size - last->offset) * MOST_CALLS_PER_BYTE,
-                        2 * before / index->sections->len + (1 << 20));
+    const uint64_t before =
+        milestone_of(last->start).weight - milestone_of(first_section(index)).weight;
+    return before + MIN((index->size - last->offset) * MOST_WEIGHT_PER_BYTE,
+                        2 * before / index->sections->len + (4 << 20));
+}
+
+uint64_t trace_file_least_calls(const TraceFile *file, TraceWindow window)
+{
+    uint64_t first = UINT64_MAX, last = 0;
+    FOR_EACH(const Section, section, file->index->sections) {
+        if (section->start.latest_ns >= window.from_ns &&
+            section->start.latest_ns <= window.to_ns) {
+            first = MIN(first, section->start.calls);
+            last = MAX(last, section->start.calls);
+        }
+    }
+    return last - MIN(first, last);
 }
 
 static TraceFile *trace_file_new(ChunkIndex *index)

@@ -25,12 +25,18 @@ void trace_file_hold_in_memory(TraceFile *file);
 void trace_file_free(TraceFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceFile, trace_file_free)
 
+/* What analysing part of a trace takes, in units of a call that is one event. */
+static inline uint64_t trace_weight(uint64_t calls, uint64_t events, uint64_t messages)
+{
+    return calls + 3 * (events - MIN(calls, events)) + 3 * messages;
+}
+
 enum { MAX_WINDOW_THREADS = 8 };
 
 typedef struct {
     uint64_t from_ns, to_ns;           /* both are included */
     uint32_t tids[MAX_WINDOW_THREADS]; /* if the first is not 0, only these threads' calls */
-    uint32_t most_calls;               /* a window with more is refused; 0 for no limit */
+    uint64_t most_weight;              /* a heavier window is refused; 0 for no limit */
 } TraceWindow;
 
 #define WHOLE_TRACE ((TraceWindow){.to_ns = UINT64_MAX})
@@ -46,9 +52,9 @@ static inline bool trace_window_is_whole(const TraceWindow *window)
 Trace *trace_file_load(const TraceFile *file, TraceWindow window, void (*on_progress)(uint64_t),
                        GError **error);
 
-/* By this time, about so many of the file's calls had begun. */
+/* By this time, the file had about this weight. */
 typedef struct {
-    uint64_t time_ns, calls;
+    uint64_t time_ns, weight;
 } TraceMilestone;
 
 typedef struct {
@@ -60,5 +66,6 @@ typedef struct {
  * parts. */
 bool trace_file_outline(const TraceFile *file, TraceOutline *outline, GError **error);
 
-/* Takes no time, and may be far too high. */
-uint64_t trace_file_most_calls(const TraceFile *file);
+/* These take no time. The first may be far too high, and the second far too low. */
+uint64_t trace_file_most_weight(const TraceFile *file);
+uint64_t trace_file_least_calls(const TraceFile *file, TraceWindow window);

@@ -494,6 +494,7 @@ static bool load_section(Loader *loader, Bytes *in)
     if (!loader->has_timed_records)
         window_enter(loader, &start);
     loader_saw_time(loader, start.latest_ns);
+    window_sift(loader);
     loader->first_set = loader->trace->context_sets->len;
     loader->sample_ns = 0;
     calls_begin_section(loader->calls);

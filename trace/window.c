@@ -183,6 +183,58 @@ static void map_messages(const Window *window, Trace *trace)
     g_array_set_size(trace->messages, kept);
 }
 
+static bool may_be_loaded(const Window *window, const Trace *trace, CallId number)
+{
+    return (int32_t)(number - window_next_number(window, trace)) >= 0 ||
+           window_find_call(window, trace, number) != NO_ID;
+}
+
+/* Each context that stays gets a set of its own. */
+static void sift_contexts(Loader *loader)
+{
+    Window *window = loader->window;
+    Trace *trace = loader->trace;
+    g_autoptr(GArray) sets = ARRAY_OF(ContextSet);
+    g_autoptr(GArray) ids = ARRAY_OF(uint32_t);
+    const uint32_t first_id = loader->first_set < trace->context_sets->len
+                                  ? AT(trace->context_sets, ContextSet, loader->first_set)->first
+                                  : trace->context_ids->len;
+    for (guint i = window->sifted_contexts; i < trace->contexts->len; i++) {
+        const CallContext context = *AT(trace->contexts, CallContext, i);
+        ContextSet set = *AT(trace->context_sets, ContextSet, context.set);
+        if (!may_be_loaded(window, trace, context.call) ||
+            !loader_spend(loader, sizeof set + set.count * sizeof(uint32_t)))
+            continue;
+        *AT(trace->contexts, CallContext, window->sifted_contexts++) =
+            (CallContext){context.call, loader->first_set + sets->len};
+        if (set.count > 0)
+            g_array_append_vals(ids, AT(trace->context_ids, uint32_t, set.first), set.count);
+        set.first = first_id + ids->len - set.count;
+        g_array_append_val(sets, set);
+    }
+    g_array_set_size(trace->contexts, window->sifted_contexts);
+    g_array_append_vals(g_array_set_size(trace->context_sets, loader->first_set), sets->data,
+                        sets->len);
+    g_array_append_vals(g_array_set_size(trace->context_ids, first_id), ids->data, ids->len);
+}
+
+/* Any other window loads most of the sections that it reads. */
+void window_sift(Loader *loader)
+{
+    Window *window = loader->window;
+    Trace *trace = loader->trace;
+    if (!window || window->asked.tids[0] == 0)
+        return;
+    for (guint i = window->sifted_messages; i < trace->messages->len; i++) {
+        const LoadedMessage *message = AT(trace->messages, LoadedMessage, i);
+        if (may_be_loaded(window, trace, message->first_call) ||
+            may_be_loaded(window, trace, message->last_call))
+            *AT(trace->messages, LoadedMessage, window->sifted_messages++) = *message;
+    }
+    g_array_set_size(trace->messages, window->sifted_messages);
+    sift_contexts(loader);
+}
+
 static int compare_ids(const void *left, const void *right)
 {
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);

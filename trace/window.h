@@ -19,6 +19,8 @@ struct Window {
     CallId run_first;       /* the id at which the present run began */
     CallId number_minus_id; /* in the present run */
     uint64_t calls_passed;  /* that were in no run */
+    uint64_t events;        /* that were read, loaded or not */
+    uint32_t sifted_messages, sifted_contexts; /* see window_sift() */
 };
 
 Window *window_new(const Trace *trace, TraceWindow asked);
@@ -45,6 +47,9 @@ void window_pass_call(Window *window, const Trace *trace);
 void window_carry_call(Window *window, const Trace *trace, CallId number);
 /* NO_ID if it is not loaded. */
 CallId window_find_call(const Window *window, const Trace *trace, CallId number);
+
+/* As a section ends: frees its messages and context pointers that are of unwanted threads. */
+void window_sift(Loader *loader);
 
 /* Once all is read: maps what refers to calls, and drops what lies outside the window. */
 void window_finish(Loader *loader);

@@ -30,7 +30,7 @@ struct TraceWriter {
     ContextEncoder contexts;
     uint32_t written[RECORD_TYPES];
     uint32_t lives;
-    uint64_t calls;
+    uint64_t calls, events, message_count;
     uint64_t last_sample_ns;
     bool has_sample; /* in this section */
 };
@@ -86,6 +86,8 @@ static void end_messages(TraceWriter *writer)
 
 void trace_writer_add_message(TraceWriter *writer, const TraceMessage *message)
 {
+    writer->message_count++;
+    writer->section.items++;
     if (message_encoder_add(&writer->messages, message)) {
         put_number(writer, message->kind);
         put_number(writer, message->flags);
@@ -152,7 +154,8 @@ static void begin_section(TraceWriter *writer)
         chunk_writer_mark_section(chunk->file, writer->latest_ns);
     chunk_buffer_switch(chunk, CHUNK_SECTION);
     PUT_NUMBERS(writer, writer->latest_ns, MIN(writer->section.earliest_ns, writer->latest_ns),
-                writer->calls, writer->written[RECORD_THREAD], writer->contexts.pointer_count);
+                writer->calls, writer->events, writer->message_count,
+                writer->written[RECORD_THREAD], writer->contexts.pointer_count);
     chunk_buffer_end_record(chunk, RECORD_SECTION);
     chunk_buffer_switch(chunk, CHUNK_CARRIED);
     carried_state_write(writer->carried, writer->latest_ns, chunk);
@@ -304,6 +307,7 @@ void trace_writer_add_events(TraceWriter *writer, ThreadId thread, const TraceEv
         first;
     chunk_buffer_add_events(&writer->chunk, thread, events, count);
     see_times(writer, events->time_ns, chunk_buffer_thread_time_ns(&writer->chunk, thread));
+    writer->events += count;
     writer->section.items += count;
     end_section_if_full(writer);
 }

@@ -13,8 +13,8 @@
 enum {
     /* In smaller windows, reading the names and the sections around them would be most of the work.
      * Larger ones are no faster. */
-    LEAST_WINDOW_CALLS = 500 * 1000,
-    MOST_WINDOW_CALLS = 4 * 1000 * 1000,
+    LEAST_WINDOW_WEIGHT = 1000 * 1000,
+    MOST_WINDOW_WEIGHT = 6 * 1000 * 1000,
     /* So much of a window lies before, and after, the time that it answers for. */
     LEAD_PERCENT = 10,
     TAIL_PERCENT = 5,
@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     const LongInput *input;
     const SlowestQuery *query;
-    uint64_t window_calls;
+    uint64_t window_weight;
     GArray *windows; /* PlannedWindow */
     GMutex lock;     /* guards the rest */
     GArray *found;   /* FoundRequest, the slowest first */
@@ -59,13 +59,13 @@ void window_session_clear(WindowSession *session)
     g_clear_pointer(&session->tree, tree_free);
 }
 
-/* The first whole microsecond by which so many calls had begun. */
-static uint64_t time_of_call(const TraceSet *traces, uint64_t calls)
+/* The first whole microsecond by which the traces had this weight. */
+static uint64_t time_of_weight(const TraceSet *traces, uint64_t weight)
 {
     uint64_t low = 0, high = trace_set_end_ns(traces) / NS_PER_US + 1;
     while (low < high) {
         const uint64_t middle = low + (high - low) / 2;
-        if (trace_set_calls_by(traces, middle * NS_PER_US) < calls)
+        if (trace_set_weight_by(traces, middle * NS_PER_US) < weight)
             low = middle + 1;
         else
             high = middle;
@@ -77,11 +77,11 @@ static uint64_t time_of_call(const TraceSet *traces, uint64_t calls)
 static TraceWindow widen(const Search *search, uint64_t from_ns, uint64_t to_ns)
 {
     const TraceSet *traces = search->input->traces;
-    const uint64_t before = trace_set_calls_by(traces, from_ns);
-    const uint64_t lead = search->window_calls * LEAD_PERCENT / 100;
-    const uint64_t tail = search->window_calls * TAIL_PERCENT / 100;
-    from_ns = MIN(from_ns, time_of_call(traces, before - MIN(before, lead)));
-    to_ns = MAX(to_ns, time_of_call(traces, trace_set_calls_by(traces, to_ns) + tail));
+    const uint64_t before = trace_set_weight_by(traces, from_ns);
+    const uint64_t lead = search->window_weight * LEAD_PERCENT / 100;
+    const uint64_t tail = search->window_weight * TAIL_PERCENT / 100;
+    from_ns = MIN(from_ns, time_of_weight(traces, before - MIN(before, lead)));
+    to_ns = MAX(to_ns, time_of_weight(traces, trace_set_weight_by(traces, to_ns) + tail));
     return (TraceWindow){.from_ns = MAX(from_ns, search->input->window.from_ns),
                          .to_ns = MIN(to_ns < trace_set_end_ns(traces) ? to_ns : UINT64_MAX,
                                       search->input->window.to_ns)};
@@ -91,11 +91,11 @@ static void plan_windows(Search *search)
 {
     const TraceSet *traces = search->input->traces;
     const uint64_t end_ns = MIN(search->input->window.to_ns, trace_set_end_ns(traces));
-    const uint64_t own_calls = search->window_calls * (100 - LEAD_PERCENT - TAIL_PERCENT) / 100;
+    const uint64_t own_weight = search->window_weight * (100 - LEAD_PERCENT - TAIL_PERCENT) / 100;
     for (uint64_t own_ns = search->input->window.from_ns, next_ns; own_ns != UINT64_MAX;
          own_ns = next_ns) {
-        next_ns =
-            MAX(own_ns + 1, time_of_call(traces, trace_set_calls_by(traces, own_ns) + own_calls));
+        next_ns = MAX(own_ns + 1,
+                      time_of_weight(traces, trace_set_weight_by(traces, own_ns) + own_weight));
         next_ns = next_ns < end_ns ? next_ns : UINT64_MAX;
         const uint64_t next_from_ns =
             next_ns < end_ns ? widen(search, next_ns, next_ns).from_ns : 0;
@@ -244,11 +244,11 @@ static TraceWindow window_around(const Search *search, const CrossingRequest *cr
 {
     const TraceSet *traces = search->input->traces;
     TraceWindow window = widen(search, crossing->arrival_ns, crossing->write.time_ns);
-    if (trace_set_calls_by(traces, window.to_ns) - trace_set_calls_by(traces, window.from_ns) >
-        search->input->most_calls) {
+    if (trace_set_weight_by(traces, window.to_ns) - trace_set_weight_by(traces, window.from_ns) >
+        search->input->most_weight) {
         window.tids[0] = crossing->read.tid;
         window.tids[1] = crossing->write.tid == crossing->read.tid ? 0 : crossing->write.tid;
-        window.most_calls = (uint32_t)MIN(search->input->most_calls, INT32_MAX);
+        window.most_weight = search->input->most_weight;
     }
     return window;
 }
@@ -329,7 +329,7 @@ static void report(const Search *search)
 GArray *slowest_search(const LongInput *input, const SlowestQuery *query, GError **error)
 {
     const uint32_t threads =
-        (uint32_t)CLAMP(input->most_calls / LEAST_WINDOW_CALLS, 1, parallel_processors());
+        (uint32_t)CLAMP(input->most_weight / LEAST_WINDOW_WEIGHT, 1, parallel_processors());
     g_autoptr(GArray) windows = ARRAY_OF(PlannedWindow);
     g_autoptr(GArray) found = ARRAY_OF(FoundRequest);
     g_array_set_clear_func(found, clear_found);
@@ -337,7 +337,7 @@ GArray *slowest_search(const LongInput *input, const SlowestQuery *query, GError
     g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Search search = {.input = input,
                      .query = query,
-                     .window_calls = MIN(input->most_calls / threads, MOST_WINDOW_CALLS),
+                     .window_weight = MIN(input->most_weight / threads, MOST_WINDOW_WEIGHT),
                      .windows = windows,
                      .found = found,
                      .halves = halves,

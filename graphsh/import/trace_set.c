@@ -58,12 +58,12 @@ uint32_t trace_set_count(const TraceSet *set)
     return set->members->len;
 }
 
-uint64_t trace_set_most_calls(const TraceSet *set)
+uint64_t trace_set_most_weight(const TraceSet *set)
 {
-    uint64_t calls = 0;
+    uint64_t weight = 0;
     FOR_EACH(const SetMember, member, set->members)
-        calls += trace_file_most_calls(member->file);
-    return calls;
+        weight += trace_file_most_weight(member->file);
+    return weight;
 }
 
 static uint64_t end_of(const SetMember *member)
@@ -82,6 +82,14 @@ static TraceWindow own_window(const SetMember *member, TraceWindow window)
     window.from_ns -= MIN(window.from_ns, origin_ns);
     window.to_ns -= window.to_ns == UINT64_MAX ? 0 : origin_ns;
     return window;
+}
+
+uint64_t trace_set_least_calls(const TraceSet *set, TraceWindow window)
+{
+    uint64_t calls = 0;
+    FOR_EACH(const SetMember, member, set->members)
+        calls += trace_file_least_calls(member->file, own_window(member, window));
+    return calls;
 }
 
 typedef struct {
@@ -173,18 +181,18 @@ static uint64_t interpolate(const GArray *milestones, uint64_t time_ns)
     const TraceMilestone *all = (const TraceMilestone *)milestones->data;
     const uint32_t next = BISECT(i, 0, milestones->len, all[i].time_ns <= time_ns);
     if (next == 0 || next == milestones->len)
-        return next ? all[next - 1].calls : 0;
+        return next ? all[next - 1].weight : 0;
     const TraceMilestone before = all[next - 1], after = all[next];
     const double share =
         (double)(time_ns - before.time_ns) / (double)(after.time_ns - before.time_ns);
-    return before.calls + (uint64_t)(share * (double)(after.calls - before.calls));
+    return before.weight + (uint64_t)(share * (double)(after.weight - before.weight));
 }
 
-uint64_t trace_set_calls_by(const TraceSet *set, uint64_t time_ns)
+uint64_t trace_set_weight_by(const TraceSet *set, uint64_t time_ns)
 {
-    uint64_t calls = 0;
+    uint64_t weight = 0;
     FOR_EACH(const SetMember, member, set->members)
         if (time_ns >= member->origin_ns)
-            calls += interpolate(member->milestones, time_ns - member->origin_ns);
-    return calls;
+            weight += interpolate(member->milestones, time_ns - member->origin_ns);
+    return weight;
 }

@@ -13,7 +13,9 @@ void trace_set_free(TraceSet *set);
 /* Takes the file. `name` is for messages, and outlives the set. */
 void trace_set_add(TraceSet *set, TraceFile *file, const char *name);
 uint32_t trace_set_count(const TraceSet *set);
-uint64_t trace_set_most_calls(const TraceSet *set); /* as trace_file_most_calls() */
+uint64_t trace_set_most_weight(const TraceSet *set); /* as trace_file_most_weight() */
+/* Likewise. The window is as for trace_set_read(). */
+uint64_t trace_set_least_calls(const TraceSet *set, TraceWindow window);
 
 /* Adds the window's calls, and gives the builder each trace in the set's order. A window that is
  * not whole needs trace_set_outline() first. Several threads may do this at once. */
@@ -27,5 +29,5 @@ uint64_t trace_set_start_ns(const TraceSet *set); /* above 0 if only the last st
 uint64_t trace_set_end_ns(const TraceSet *set);
 uint64_t trace_set_origin_ns(const TraceSet *set, uint32_t index);
 uint64_t trace_set_realtime_ns(const TraceSet *set); /* at time 0 */
-/* About how many calls had begun by then. It never falls. */
-uint64_t trace_set_calls_by(const TraceSet *set, uint64_t time_ns);
+/* About the weight of what had happened by then. It never falls. */
+uint64_t trace_set_weight_by(const TraceSet *set, uint64_t time_ns);

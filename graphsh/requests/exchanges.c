@@ -47,13 +47,21 @@ static ExchangeId find_sender(const Exchanges *exchanges, WrittenByte byte)
     return shares[after - 1].exchange;
 }
 
-/* The encrypted outgoing exchanges by end and number, but for numbers that an end used again. */
-static GHashTable *index_encrypted_calls(const ExchangeList *list)
+/* Bytes cannot be counted across encryption, nor in a window that lacks a connection's first. */
+static bool is_found_by_number(const CallTree *tree, const Exchange *exchange)
+{
+    const Trace *trace = tree_thread(tree, tree_thread_of(tree, exchange->call.first))->trace;
+    return exchange->is_encrypted || trace_summary(trace)->start_ns > 0;
+}
+
+/* Such outgoing exchanges by end and number, but for numbers that an end used again. */
+static GHashTable *index_numbered_calls(const ExchangeList *list)
 {
     GHashTable *calls = id_table_new();
     for (ExchangeId id = 0; id < list->exchanges->len; id++) {
         const Exchange *call = exchange_list_at(list, id);
-        if (call->is_incoming || !call->is_encrypted || call->number == NO_ID)
+        if (call->is_incoming || call->number == NO_ID ||
+            !is_found_by_number(list->calls->tree, call))
             continue;
         const bool is_first = id_table_get(calls, call->end, call->number) == NO_ID;
         id_table_set(calls, call->end, call->number, is_first ? id : NUMBER_REUSED);
@@ -61,13 +69,13 @@ static GHashTable *index_encrypted_calls(const ExchangeList *list)
     return calls;
 }
 
-static ExchangeId find_sender_by_number(const ExchangeList *list, GHashTable *encrypted_calls,
+static ExchangeId find_sender_by_number(const ExchangeList *list, GHashTable *numbered_calls,
                                         const Exchange *incoming)
 {
-    if (!incoming->is_encrypted)
+    if (!is_found_by_number(list->calls->tree, incoming))
         return NO_ID;
     const EndId peer = channels_end(list->calls->channels, incoming->end)->peer;
-    const ExchangeId sender = id_table_get(encrypted_calls, peer, incoming->number);
+    const ExchangeId sender = id_table_get(numbered_calls, peer, incoming->number);
     return sender == NUMBER_REUSED ? NO_ID : sender;
 }
 
@@ -98,14 +106,16 @@ static void pair_with_sender(ExchangeList *list, ExchangeId incoming, ExchangeId
 
 /* `share` begins an incoming exchange. Returns the write that sent it, or NO_ID. */
 static InvocationId trace_to_sender(const Exchanges *exchanges, ExchangeList *list,
-                                    GHashTable *encrypted_calls, const ExchangeShare *share)
+                                    GHashTable *numbered_calls, const ExchangeShare *share)
 {
     const WrittenByte byte = find_written_byte(list->calls->channels, share);
     if (!byte.delivery)
         return NO_ID;
     InvocationId send = byte.delivery->write;
     ExchangeId sender =
-        find_sender_by_number(list, encrypted_calls, exchange_list_at(list, share->exchange));
+        find_sender_by_number(list, numbered_calls, exchange_list_at(list, share->exchange));
+    const bool is_sure = !byte.delivery->inferred ||
+                         (sender != NO_ID && !exchange_list_at(list, sender)->is_encrypted);
     if (sender != NO_ID) {
         send = exchange_list_at(list, sender)->call.first;
     } else {
@@ -114,7 +124,7 @@ static InvocationId trace_to_sender(const Exchanges *exchanges, ExchangeList *li
             exchange_list_doubt(list, share->exchange, REQUEST_DOUBT_PARENT);
     }
     pair_with_sender(list, share->exchange, sender);
-    return byte.delivery->inferred ? NO_ID : send;
+    return is_sure ? send : NO_ID;
 }
 
 /* Finds each incoming exchange's arrival and peer. */
@@ -122,7 +132,7 @@ static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
 {
     g_autoptr(ArrivalFinder) arrivals = arrival_finder_new(list);
     g_autoptr(Bitset) traced = bitset_new(list->exchanges->len);
-    g_autoptr(GHashTable) encrypted_calls = index_encrypted_calls(list);
+    g_autoptr(GHashTable) numbered_calls = index_numbered_calls(list);
     g_autofree InvocationId *sends = no_ids_new(list->exchanges->len);
     FOR_EACH(ExchangeShare, share, list->shares) {
         const Exchange *exchange = exchange_list_at(list, share->exchange);
@@ -130,7 +140,7 @@ static void trace_to_senders(const Exchanges *exchanges, ExchangeList *list)
             bitset_has(traced, share->exchange))
             continue;
         bitset_add(traced, share->exchange);
-        sends[share->exchange] = trace_to_sender(exchanges, list, encrypted_calls, share);
+        sends[share->exchange] = trace_to_sender(exchanges, list, numbered_calls, share);
     }
     for (ExchangeId id = 0; id < list->exchanges->len; id++)
         if (bitset_has(traced, id))

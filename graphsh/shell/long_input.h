@@ -7,7 +7,7 @@
 typedef struct {
     const TraceSet *traces; /* outlined */
     TraceWindow window;     /* all that the user asked for */
-    uint64_t most_calls;    /* that may be loaded at one time, over all threads */
+    uint64_t most_weight;   /* that may be loaded at one time, over all threads */
 } LongInput;
 
 #define DEFAULT_SEARCH_BYTES (UINT64_C(2) << 30)

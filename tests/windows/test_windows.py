@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, GRAPHSH, ROOT, graphsh, run
 
 FIXTURES = ROOT / "tests/fixtures"
-SMALL = "--memory", "8M"
+SMALL = "--memory", "4M"
 
 
 def long_trace(path, requests, *words):
