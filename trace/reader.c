@@ -4,6 +4,7 @@
 #include "common/fail.h"
 #include "common/id_table.h"
 #include "common/order.h"
+#include "common/read_ahead.h"
 #include "trace/window.h"
 
 #include <errno.h>
@@ -17,6 +18,8 @@ enum { BASE_ALLOWANCE = 512 << 20, ALLOWANCE_PER_BYTE = 1024 };
 
 /* A real event takes a few bits at least, since its time is not predictable, and a message one. */
 enum { MOST_WEIGHT_PER_BYTE = 32 };
+
+enum { LARGE_FILE_BYTES = 1 << 20 }; /* repays a thread that unpacks it */
 
 struct TraceFile {
     ChunkIndex *index;
@@ -118,6 +121,31 @@ static GArray *choose_chunks(const ChunkReader *input)
     return chosen;
 }
 
+typedef struct {
+    const ChunkIndex *index;
+    const GArray *chunks;
+    guint next;
+    ChunkUnpacker *unpackers[READ_AHEAD_BUFFERS];
+    UnpackedChunk unpacked[READ_AHEAD_BUFFERS];
+} ChunkQueue;
+
+static void clear_queue(ChunkQueue *queue)
+{
+    for (unsigned i = 0; i < READ_AHEAD_BUFFERS; i++)
+        g_clear_pointer(&queue->unpackers[i], chunk_unpacker_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChunkQueue, clear_queue)
+
+static void unpack_next(void *data, unsigned buffer)
+{
+    ChunkQueue *queue = data;
+    if (queue->next == queue->chunks->len)
+        return;
+    queue->unpackers[buffer] = queue->unpackers[buffer] ?: chunk_unpacker_new();
+    queue->unpacked[buffer] = chunk_unpack(queue->unpackers[buffer], queue->index,
+                                           AT(queue->chunks, ChunkPlace, queue->next++));
+}
+
 /* Returns what is wrong with the chunk, or NULL. */
 static const char *load_chunk(Loader *loader, const ChunkPlace *chunk, Bytes content)
 {
@@ -145,12 +173,14 @@ static void load_chunks(Loader *loader, ChunkReader *input)
     TraceSummary *summary = &trace->summary;
     const ChunkIndex *index = input->index;
     g_autoptr(GArray) chunks = choose_chunks(input);
-    g_autoptr(ChunkUnpacker) unpacker = chunk_unpacker_new();
+    g_auto(ChunkQueue) queue = {.index = index, .chunks = chunks};
+    g_autoptr(ReadAhead) ahead =
+        read_ahead_new(unpack_next, &queue, index->size >= LARGE_FILE_BYTES);
     trace->intact.bytes = HEADER_BYTES;
     trace->intact.has_all_code = !summary->damage;
     for (guint i = 0; i < chunks->len && !summary->damage; i++) {
         const ChunkPlace *chunk = AT(chunks, ChunkPlace, i);
-        const UnpackedChunk unpacked = chunk_unpack(unpacker, index, chunk);
+        const UnpackedChunk unpacked = queue.unpacked[read_ahead_next(ahead)];
         input->read_error = unpacked.read_error;
         const uint64_t code_before = code_records(trace);
         const char *fault = load_chunk(loader, chunk, unpacked.content);

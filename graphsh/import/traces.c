@@ -1,5 +1,6 @@
 #include "graphsh/import/traces.h"
 
+#include "common/read_ahead.h"
 #include "graphsh/import/clocks.h"
 #include "graphsh/import/inner_calls.h"
 #include "graphsh/import/routine_names.h"
@@ -10,10 +11,48 @@
 
 enum { MAX_SHOWN_NOTES = 5, BATCH_CALLS = 256 };
 
+/* Of a large trace, another thread merges the calls by time, in batches that repay waking it. */
+enum { LARGE_TRACE_CALLS = 1 << 20, LARGE_BATCH_CALLS = 1 << 14 };
+
+typedef struct {
+    TraceCursor *cursor;
+    ReadAhead *ahead;
+    size_t room;
+    TraceVisit *batches; /* READ_AHEAD_BUFFERS of them */
+    size_t counts[READ_AHEAD_BUFFERS];
+} MergedCalls;
+
+static void merge_batch(void *data, unsigned buffer)
+{
+    MergedCalls *calls = data;
+    calls->counts[buffer] =
+        trace_cursor_read(calls->cursor, calls->batches + buffer * calls->room, calls->room);
+}
+
+static MergedCalls *merged_calls_new(const Trace *trace)
+{
+    const bool is_large = trace_summary(trace)->calls >= LARGE_TRACE_CALLS;
+    const size_t room = is_large ? LARGE_BATCH_CALLS : BATCH_CALLS;
+    MergedCalls *calls = g_new(MergedCalls, 1);
+    *calls = (MergedCalls){.cursor = trace_cursor_new(trace),
+                           .room = room,
+                           .batches = g_new(TraceVisit, room * READ_AHEAD_BUFFERS)};
+    calls->ahead = read_ahead_new(merge_batch, calls, is_large);
+    return calls;
+}
+
+static void merged_calls_free(MergedCalls *calls)
+{
+    read_ahead_free(calls->ahead);
+    trace_cursor_free(calls->cursor);
+    g_free(calls->batches);
+    g_free(calls);
+}
+
 /* One trace being read, with the tree's ids for its own. */
 typedef struct {
     const Trace *trace;
-    TraceCursor *cursor;
+    MergedCalls *calls;
     uint64_t origin_ns;
     TraceIds ids;
     RoutineNames *routines; /* shared by all sources */
@@ -31,9 +70,8 @@ typedef struct {
 static void source_clear(void *element)
 {
     Source *source = element;
-    trace_cursor_free(source->cursor);
+    merged_calls_free(source->calls);
     g_clear_pointer(&source->inner, inner_calls_free);
-    g_free(source->batch);
     g_free(source->ids.frames);
     g_free(source->ids.threads);
     g_free(source->boundaries);
@@ -66,7 +104,9 @@ static void read_batch(Source *source)
 {
     size_t read, count;
     do {
-        read = trace_cursor_read(source->cursor, source->batch, BATCH_CALLS);
+        const unsigned buffer = read_ahead_next(source->calls->ahead);
+        source->batch = source->calls->batches + buffer * source->calls->room;
+        read = source->calls->counts[buffer];
         count = source->inner ? inner_calls_remove(source->inner, source->batch, read) : read;
     } while (read > 0 && count == 0);
     source->batch_end = source->batch + count;
@@ -78,11 +118,10 @@ static Source source_open(const Trace *trace, TreeBuilder *builder, uint64_t ori
     uint32_t threads = trace_summary(trace)->threads;
     Source source = {
         .trace = trace,
-        .cursor = trace_cursor_new(trace),
+        .calls = merged_calls_new(trace),
         .origin_ns = origin_ns,
         .ids.frames = trace_frames_map(trace, builder_stacks(builder)),
         .inner = inner_calls_new(trace, builder_lock_evidence(builder)),
-        .batch = g_new(TraceVisit, BATCH_CALLS),
         .ids.threads = g_new(TreeThreadId, threads),
         .samples = trace_summary(trace)->samples,
         .notes = trace_summary(trace)->notes,
