@@ -1,7 +1,5 @@
 #include "trace/loader.h"
 
-#include "trace/window.h"
-
 bool loader_refuse(Loader *loader, const char *why)
 {
     loader->refusal = why;
@@ -27,18 +25,4 @@ bool loader_append(Loader *loader, GArray *array, const void *element)
         return false;
     g_array_append_vals(array, element, 1);
     return true;
-}
-
-ThreadId loader_read_thread(Loader *loader, Bytes *in)
-{
-    const uint32_t number = bytes_below(in, NO_ID);
-    const ThreadId id = loader->window ? window_find_thread(loader->window, number) : number;
-    loader->lacks_thread |= id == NO_ID && !in->bad;
-    return id < loader->trace->threads->len ? id : bytes_reject(in);
-}
-
-bool loader_covers(const Loader *loader, uint64_t start_ns, uint64_t end_ns)
-{
-    const Window *window = loader->window;
-    return !window || (start_ns <= window->to_ns && end_ns >= window->from_ns);
 }

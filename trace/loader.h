@@ -43,12 +43,6 @@ static inline void loader_saw_time(Loader *loader, uint64_t time_ns)
     loader->trace->summary.end_ns = MAX(loader->trace->summary.end_ns, time_ns);
 }
 
-/* For a thread that a window has left out, it rejects the bytes, and the record is passed over. */
-ThreadId loader_read_thread(Loader *loader, Bytes *in);
-
-/* Whether any of that time is to be loaded. */
-bool loader_covers(const Loader *loader, uint64_t start_ns, uint64_t end_ns);
-
 /* False at the first record that is malformed or refused. What came before it stands. */
 bool records_load(Loader *loader, Bytes chunk);
 

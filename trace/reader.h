@@ -1,6 +1,7 @@
 /* Opens a trace file. */
 #pragma once
 
+#include "trace/parts.h"
 #include "trace/trace.h"
 
 /* Whether a file that begins with these bytes is meant as a trace. */
@@ -25,37 +26,11 @@ void trace_file_hold_in_memory(TraceFile *file);
 void trace_file_free(TraceFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceFile, trace_file_free)
 
-/* What analysing part of a trace takes, in units of a call that is one event. */
-static inline uint64_t trace_weight(uint64_t calls, uint64_t events, uint64_t messages)
-{
-    return calls + 3 * (events - MIN(calls, events)) + 3 * messages;
-}
-
-enum { MAX_WINDOW_THREADS = 8 };
-
-typedef struct {
-    uint64_t from_ns, to_ns;           /* both are included */
-    uint32_t tids[MAX_WINDOW_THREADS]; /* if the first is not 0, only these threads' calls */
-    uint64_t most_weight;              /* a heavier window is refused; 0 for no limit */
-} TraceWindow;
-
-#define WHOLE_TRACE ((TraceWindow){.to_ns = UINT64_MAX})
-
-static inline bool trace_window_is_whole(const TraceWindow *window)
-{
-    return window->from_ns == 0 && window->to_ns == UINT64_MAX && window->tids[0] == 0;
-}
-
 /* A window has the calls that begin in it, and the earlier ones that were under way at its start or
  * had taken a lock that was still held. At its end it is as if recording had stopped there.
  * `on_progress` may be NULL, and is told now and then how far into the file reading is. */
 Trace *trace_file_load(const TraceFile *file, TraceWindow window, void (*on_progress)(uint64_t),
                        GError **error);
-
-/* By this time, the file had about this weight. */
-typedef struct {
-    uint64_t time_ns, weight;
-} TraceMilestone;
 
 typedef struct {
     Trace *trace;       /* for its host: it has next to no calls */

@@ -87,6 +87,20 @@ ThreadId window_find_thread(const Window *window, uint32_t number)
                                            : id_table_get(window->threads, number, 0);
 }
 
+ThreadId loader_read_thread(Loader *loader, Bytes *in)
+{
+    const uint32_t number = bytes_below(in, NO_ID);
+    const ThreadId id = loader->window ? window_find_thread(loader->window, number) : number;
+    loader->lacks_thread |= id == NO_ID && !in->bad;
+    return id < loader->trace->threads->len ? id : bytes_reject(in);
+}
+
+bool loader_covers(const Loader *loader, uint64_t start_ns, uint64_t end_ns)
+{
+    const Window *window = loader->window;
+    return !window || (start_ns <= window->to_ns && end_ns >= window->from_ns);
+}
+
 bool window_wants_thread(const Window *window, const TraceThread *thread)
 {
     const uint32_t *tids = window->asked.tids;

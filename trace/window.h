@@ -4,8 +4,8 @@
 
 #include "trace/chunk_index.h"
 #include "trace/loader.h"
+#include "trace/parts.h"
 #include "trace/pending_calls.h"
-#include "trace/reader.h"
 
 struct Window {
     uint64_t from_ns, to_ns;
@@ -25,6 +25,14 @@ struct Window {
 
 Window *window_new(const Trace *trace, TraceWindow asked);
 void window_free(Window *window);
+
+/* These two serve a loader without a window too. */
+
+/* For a thread that a window has left out, it rejects the bytes, and the record is passed over. */
+ThreadId loader_read_thread(Loader *loader, Bytes *in);
+
+/* Whether any of that time is to be loaded. */
+bool loader_covers(const Loader *loader, uint64_t start_ns, uint64_t end_ns);
 
 /* Reading begins at this section, and not at the file's start. */
 void window_enter(Loader *loader, const SectionStart *start);
