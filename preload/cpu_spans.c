@@ -32,7 +32,8 @@ void cpu_spans_read(CpuReading *reading, RowId id, uint64_t now, bool is_exit)
     union {
         Slot slot;
         CpuSpanNote span;
-    } note[2] = {{.slot = {.boundary = id, .kind = SLOT_CPU_SPAN, .value = sizeof(CpuSpanNote)}}};
+    } note[2] = {
+        {.slot = {.boundary = (uint16_t)id, .kind = SLOT_CPU_SPAN, .value = sizeof(CpuSpanNote)}}};
     _Static_assert(sizeof *note == sizeof(Slot), "the span fits one slot");
     note[1].span = (CpuSpanNote){.start = last.edge_at,
                                  .end = now,
