@@ -19,5 +19,5 @@ test: packages-for-test
 
 bench: packages-for-bench
 	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples $(BUILD)/tests/tools/places \
-		$(BUILD)/tests/tools/plan_probes
+		$(BUILD)/tests/tools/plan_probes $(BUILD)/tests/tools/long_trace
 	@HEDDLE_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(TOPIC)
