@@ -49,6 +49,17 @@ static void note_control(Restart *restart, pid_t tid, const SyscallRow *row, uin
     restart->control.switches = switches;
 }
 
+/* A thread that seemed asleep may just have been woken by a signal. Its call has then overwritten
+ * the size, and only an earlier note has it. */
+static void note_sleeper_control(Restart *restart, pid_t tid, const SyscallRow *row,
+                                 uint64_t message)
+{
+    const ControlBuffer earlier = restart->control;
+    note_control(restart, tid, row, message);
+    if (!restart->control.bytes)
+        restart->control = earlier;
+}
+
 /* Returns the noted size if it is that of the stopped thread's call, and else 0. */
 static uint32_t noted_control_bytes(const Restart *before, pid_t tid, const Registers *registers)
 {
@@ -65,7 +76,7 @@ void restart_interrupt(Restart *restart, pid_t tid)
 {
     uint64_t arguments[SYSCALL_ARGUMENTS] = {0}, sp = 0;
     const SyscallRow *row = find_sleeping_call(tid, arguments, &sp);
-    note_control(restart, tid, row, arguments[1]);
+    note_sleeper_control(restart, tid, row, arguments[1]);
     restart->sleep = row ? sleep_measure(tid) : (Sleep){0};
     ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 }
@@ -89,7 +100,7 @@ void restart_anticipate(Restart *restart, const Target *target)
         restart->following ? NULL : find_sleeping_call(target->tid, arguments, &sp);
     if (!row)
         return;
-    note_control(restart, target->tid, row, arguments[1]);
+    note_sleeper_control(restart, target->tid, row, arguments[1]);
     const Syscall call = syscall_inspect(target, row, arguments);
     /* This stop must not be what changes the call. Under a filter the stub may not poll. */
     if (is_changed_by_waking(&call) &&

@@ -306,6 +306,28 @@ def test_a_recvmsg_waits_for_all_of_its_bytes_or_for_descriptors(blocked, is_tra
 
 
 @pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
+def test_a_recvmsg_goes_on_if_the_keeper_looks_at_it_just_after_a_signal(blocked):
+    ours, theirs = socket.socketpair()
+    with ours:
+        ours.send(TEXT[:30].encode())
+        receiver = blocked("recvmsg_many", theirs.detach())
+        receiver.await_notice()
+        [(_, keeper)] = states(receiver.pid)
+        os.kill(int(keeper), signal.SIGSTOP)
+        try:
+            harness.wait_for(lambda: states(keeper) == {("T", "0")}, "the keeper to stop")
+            os.kill(receiver.pid, signal.SIGWINCH)
+            harness.wait_for(lambda: states(receiver.pid) == {("t", keeper)}, "it to stop")
+            time.sleep(0.1)  # The keeper's next look falls due.
+        finally:
+            os.kill(int(keeper), signal.SIGCONT)
+        receiver.await_sleep()
+        ours.send(TEXT[30:].encode())
+        assert receiver.outcome() == ["descriptors", "0"]
+        assert receiver.outcome() == ["returned", "100", TEXT]
+
+
+@pytest.mark.parametrize("blocked", ["breakpoints"], indirect=True)
 def test_a_send_that_cannot_be_finished_safely_returns_what_it_sent(blocked):
     ours, theirs = channel("unix")
     with ours:
