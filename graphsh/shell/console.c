@@ -187,12 +187,13 @@ static void start_watcher(void)
     sem_init(&wakeup, 0, 0);
     pthread_sigmask(SIG_BLOCK, &all, &old);
     console.is_watched = pthread_create(&console.watcher, NULL, watch, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
     sigaction(SIGINT, NULL, &console.old_sigint);
     /* Without a watcher, nothing would act on a signal that was only noted. */
     struct sigaction action = {.sa_handler = console.is_watched ? note_interrupt : SIG_DFL};
     if (console.old_sigint.sa_handler != SIG_IGN)
         sigaction(SIGINT, &action, NULL);
+    /* This comes last, as the watcher may already have drawn a line that SIGINT must erase. */
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 static void stand_in_for_stdout(void)

@@ -8,6 +8,7 @@ import re
 import select
 import signal
 import termios
+import tty
 from pathlib import Path
 
 import harness
@@ -34,6 +35,19 @@ class Terminal:
             seen += os.read(self.descriptor, 65536)
         self.raw = seen.decode(errors="replace")
         return as_seen(self.raw)
+
+    def stop_echo(self):
+        """The kernel signals first, so its ^C may come after a program's answer to it."""
+        modes = termios.tcgetattr(self.descriptor)
+        modes[tty.LFLAG] &= ~termios.ECHO
+        termios.tcsetattr(self.descriptor, termios.TCSANOW, modes)
+
+    def read_rest(self):
+        """All that an ended program left. One read may give only a part of it."""
+        rest = b""
+        while select.select([self.descriptor], [], [], 0)[0]:
+            rest += os.read(self.descriptor, 65536)
+        return rest
 
     def press(self, keys, until):
         os.write(self.descriptor, keys.encode())

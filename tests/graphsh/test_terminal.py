@@ -176,9 +176,10 @@ def test_ctrl_z_stops_graphsh_as_a_whole(tmp_path):
 def test_slow_loading_shows_progress_and_ctrl_c_ends_it(tmp_path):
     os.mkfifo(tmp_path / "input")
     with terminal(tmp_path, "input", until="loading") as shell:
+        shell.stop_echo()
         os.write(shell.descriptor, b"\x03")
         assert shell.process.wait(harness.TIMEOUT_S) == -signal.SIGINT
-        assert os.read(shell.descriptor, 65536).endswith(b"\r\x1b[K")
+        assert shell.read_rest().endswith(b"\r\x1b[K")
 
 
 def test_ctrl_c_ends_the_loading_of_a_second_input_and_not_the_shell(tmp_path):
