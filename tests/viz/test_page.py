@@ -1,5 +1,6 @@
 """`simplify`, the sequence view and `explain`."""
 
+import random
 import re
 from pathlib import Path
 
@@ -26,6 +27,13 @@ def relay(program, tmp_path_factory):
     return trace
 
 
+def untimed_page(trace, request=0):
+    """Without --request, which also draws any step that happened to be slow."""
+    path = trace.with_suffix(".svg")
+    harness.graphsh(trace, "-e", f"follow {request} R; simplify R; render R {path} --view sequence")
+    return Page(path)
+
+
 def test_the_page_has_the_threads_that_a_request_crosses_in_order(relay, tmp_path):
     page = explain([relay], tmp_path / "page.svg", 2)
     hops = {(start.label, end.label): (thread_of(start), thread_of(end))
@@ -37,8 +45,8 @@ def test_the_page_has_the_threads_that_a_request_crosses_in_order(relay, tmp_pat
     assert len({client, reader, worker}) == 3 and hops["send 5 B", "recv 5 B"] == (worker, client)
 
 
-def test_a_span_covers_what_was_done_under_its_lock_and_repeats_are_counted(relay, tmp_path):
-    page = explain([relay], tmp_path / "page.svg", 2)
+def test_a_span_covers_what_was_done_under_its_lock_and_repeats_are_counted(relay):
+    page = untimed_page(relay, 2)
     names = [next(mark.tooltip for mark in page.marks if mark.texts == [key]) for key in "AB"]
     outer, inner = (next(mark.bounds for mark in page.marks if mark.tooltip == name and mark.points)
                     for name in names)
@@ -104,15 +112,13 @@ def test_of_dozens_of_threads_one_of_each_kind_has_a_lane(program, trace):
     page = explain_crowd(program, trace, 40, 1, 0)
     assert {"::main", "::serve", "::help", "::reply"} <= set(page.labels)
     assert len(page.threads) == 6 and "37 threads" in page.text
-    assert any(re.fullmatch(r"sem_post → t\d+ \(\+36 more\)", label) for label in page.labels)
+    assert any(re.fullmatch(r"sem_post → t\d+ \(\+36 more\)", label)
+               for label in untimed_page(trace).labels)
 
 
 def test_of_thousands_of_hand_offs_the_first_round_is_drawn_and_the_rest_counted(program, trace):
     explain_crowd(program, trace, 2, 500, 0)
-    # Without --request, which also draws any round that happened to be slow.
-    path = trace.with_suffix(".svg")
-    harness.graphsh(trace, "-e", f"follow 0 R; simplify R; render R {path} --view sequence")
-    page = Page(path)
+    page = untimed_page(trace)
     assert page.labels.count("sem_post (+499 more)") == 4 and len(page.links) == 7
     assert f"{499 * 8} repeated steps" in page.text
 
@@ -120,7 +126,25 @@ def test_of_thousands_of_hand_offs_the_first_round_is_drawn_and_the_rest_counted
 def test_thousands_of_holds_are_all_counted(program, trace):
     page = explain_crowd(program, trace, 1, 1, 6000)
     assert sum(map(int, re.findall(r"(\d+)× by", page.text))) == 6001
-    assert sum(label.startswith("lock") for label in page.labels) == 9
+    assert sum(label.startswith("lock") for label in untimed_page(trace).labels) == 9
+
+
+@pytest.mark.parametrize("slow_us, drawn", [(1, 8), (5000, 9)])
+def test_of_thousands_of_holds_each_lock_s_first_is_drawn_and_any_slow_one(tmp_path, slow_us,
+                                                                           drawn):
+    trace, choices, time = Trace(), random.Random(1), 20
+    end = trace.accept(1, "127.0.0.1:80", "127.0.0.1:5000")
+    trace.recv("serve", 10, end, 3)
+    for number in range(6000):
+        mutex, held_us = 64 * choices.randint(1, 8), slow_us if number == 3000 else 1
+        trace.call(trace.same_stack("serve", "take"), "lock", time, time, mutex)
+        time += held_us
+        trace.call(trace.same_stack("serve", "give"), "unlock", time, time, mutex)
+        time += 1
+    trace.send("serve", time, end, 5)
+    page = explain([trace.save(tmp_path / "holds.heddle")], tmp_path / "page.svg")
+    assert sum(map(int, re.findall(r"(\d+)× by", page.text))) == 6000
+    assert sum(label.startswith("lock") for label in page.labels) == drawn
 
 
 def test_steps_that_all_differ_are_left_out_from_the_middle(tmp_path):

@@ -2,6 +2,8 @@
  * Answers one request that is too big for a page. The reader wakes each helper in turn, and waits
  * for it, ROUNDS times over; then it takes LOCKS locks in no repeating order, and wakes the last
  * thread to reply. */
+#include "waiter.h"
+
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -63,6 +65,9 @@ int main(int count, char **words)
     sem_init(&ready, 0, 0);
     pthread_create(&thread, NULL, serve, NULL);
     pthread_create(&thread, NULL, reply, NULL);
+    for (int i = 0; i < helpers; i++)
+        await_waiter(&turns[i]);
+    await_waiter(&ready);
     char bytes[8];
     send(ends[0], "ask", 3, 0);
     recv(ends[0], bytes, sizeof bytes, 0);
