@@ -16,12 +16,15 @@ typedef struct {
     uint64_t long_ns;      /* in the long shares of a request's latency */
     bool has_own_work;     /* on its critical path, or not shared with other requests */
     bool has_program_work; /* a call that is more than a runtime's own synchronisation */
+    bool is_end;           /* it sent or read the request, or wrote the reply */
     bool sends_or_receives, is_first_of_kind;
 } LaneCandidate;
 
 static int compare_candidates(const void *left, const void *right)
 {
     const LaneCandidate *a = left, *b = right;
+    if (a->is_end != b->is_end)
+        return b->is_end - a->is_end;
     if (a->long_ns != b->long_ns)
         return COMPARE(b->long_ns, a->long_ns);
     if (a->is_first_of_kind != b->is_first_of_kind)
@@ -39,6 +42,19 @@ static void describe_work(const Timeline *timeline, InvocationId call, LaneCandi
     candidate->has_program_work =
         candidate->has_program_work || (tree_role_of(timeline->tree, call) != ROLE_THREAD_START &&
                                         !runtime_synchronises(timeline->tree, call));
+}
+
+static void describe_request(const Timeline *timeline, LaneCandidate *candidates)
+{
+    const Request *request = timeline->shares->request;
+    const InvocationId ends[] = {
+        causes_find(context_causes(timeline->context), request->first_read).cause,
+        request->first_read, request->last_write};
+    for (size_t i = request->root == NO_ID ? 0 : 1; i < G_N_ELEMENTS(ends); i++)
+        if (ends[i] != NO_ID)
+            candidates[tree_thread_of(timeline->tree, ends[i])].is_end = true;
+    FOR_EACH(TimeShare, share, timeline->shares->long_shares)
+        candidates[tree_thread_of(timeline->tree, share->first_call)].long_ns += share->total_ns;
 }
 
 static void describe_threads(const Timeline *timeline, const Graph *graph,
@@ -62,8 +78,7 @@ static void describe_threads(const Timeline *timeline, const Graph *graph,
         }
     }
     if (timeline->shares)
-        FOR_EACH(TimeShare, share, timeline->shares->long_shares)
-            candidates[tree_thread_of(graph->tree, share->first_call)].long_ns += share->total_ns;
+        describe_request(timeline, candidates);
 }
 
 Bitset *timeline_choose_threads(Timeline *timeline, const Graph *graph)

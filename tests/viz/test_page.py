@@ -98,9 +98,9 @@ def test_a_long_request_keeps_its_messages_and_counts_what_is_left_out(program, 
     assert f"{302 - page.text.count('× by')} locks from the table" in page.text
 
 
-def explain_crowd(program, trace, helpers, rounds, locks):
+def explain_crowd(program, trace, helpers, rounds, locks, sleep_us=0):
     """However big the request, the page has its two ends, and the lock around its reply."""
-    harness.record(trace, program(CROWD), helpers, rounds, locks)
+    harness.record(trace, program(CROWD), helpers, rounds, locks, sleep_us)
     page = explain([trace], trace.with_suffix(".svg"))
     assert page.hops[0] == ("send", "recv") and page.hops[-2:] == [("sem_post", "sem_wait"),
                                                                    ("send", "recv")]
@@ -114,6 +114,11 @@ def test_of_dozens_of_threads_one_of_each_kind_has_a_lane(program, trace):
     assert len(page.threads) == 6 and "37 threads" in page.text
     assert any(re.fullmatch(r"sem_post → t\d+ \(\+36 more\)", label)
                for label in untimed_page(trace).labels)
+
+
+def test_slow_threads_leave_lanes_for_the_ends_of_the_request(program, trace):
+    page = explain_crowd(program, trace, 10, 1, 0, sleep_us=20000)
+    assert len(page.threads) == 6 and "usleep" in page.labels
 
 
 def test_of_thousands_of_hand_offs_the_first_round_is_drawn_and_the_rest_counted(program, trace):

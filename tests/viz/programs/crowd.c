@@ -1,7 +1,7 @@
-/* usage: crowd HELPERS ROUNDS LOCKS
+/* usage: crowd HELPERS ROUNDS LOCKS SLEEP_US
  * Answers one request that is too big for a page. The reader wakes each helper in turn, and waits
  * for it, ROUNDS times over; then it takes LOCKS locks in no repeating order, and wakes the last
- * thread to reply. */
+ * thread to reply. A helper sleeps for SLEEP_US in each turn. */
 #include "waiter.h"
 
 #include <pthread.h>
@@ -12,7 +12,7 @@
 
 enum { MAX_HELPERS = 100, MUTEXES = 8 };
 
-static int ends[2], helpers, rounds, locks;
+static int ends[2], helpers, rounds, locks, sleep_us;
 static sem_t turns[MAX_HELPERS], done, ready;
 static pthread_mutex_t mutexes[MUTEXES], last_mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -20,6 +20,8 @@ static void *help(void *turn)
 {
     for (;;) {
         sem_wait(turn);
+        if (sleep_us)
+            usleep(sleep_us);
         sem_post(&done);
     }
     return NULL;
@@ -53,9 +55,10 @@ static void *serve(void *unused)
 
 int main(int count, char **words)
 {
-    if (count != 4 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+    if (count != 5 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
         return 1;
     helpers = atoi(words[1]), rounds = atoi(words[2]), locks = atoi(words[3]);
+    sleep_us = atoi(words[4]);
     pthread_t thread;
     for (int i = 0; i < helpers; i++) {
         sem_init(&turns[i], 0, 0);
