@@ -8,6 +8,7 @@
 typedef struct {
     DescriptorNote note;
     bool is_written, has_given_up;
+    char path[]; /* empty if the record did not tell */
 } KnownDescriptor;
 
 static KnownDescriptor *find_descriptor(const ObservedProcess *process, int fd)
@@ -63,6 +64,19 @@ static DescriptorNote note_of(const DescriptorRecord *record)
     return note;
 }
 
+/* As /proc would have it. By now the file may be closed, or its process gone. */
+static char *path_of(const DescriptorRecord *record)
+{
+    if (*record->name)
+        return g_strconcat("anon_inode:", record->name, NULL);
+    if (!record->names_bytes)
+        return S_ISFIFO(record->mode) ? g_strdup_printf("pipe:[%lu]", record->inode) : g_strdup("");
+    GString *path = g_string_new(record->is_deleted ? " (deleted)" : "");
+    for (uint32_t at = 0; at < record->names_bytes; at += (uint32_t)strlen(record->names + at) + 1)
+        g_string_prepend_c(g_string_prepend(path, record->names + at), '/');
+    return g_string_free(path, false);
+}
+
 /* NULL if the number means another file by now. */
 static char *find_path(pid_t tid, int fd, const DescriptorNote *note)
 {
@@ -76,8 +90,9 @@ static void write_descriptor(ObservedThread *thread, int fd, KnownDescriptor *kn
                              uint64_t time_ns)
 {
     const Tracee *tracee = thread->process->tracee;
-    g_autofree char *path =
-        known->note.kind <= FD_PIPE ? find_path(thread->tid, fd, &known->note) : NULL;
+    g_autofree char *path = *known->path                  ? g_strdup(known->path)
+                            : known->note.kind <= FD_PIPE ? find_path(thread->tid, fd, &known->note)
+                                                          : NULL;
     endpoints_add_described(tracee->recording, tracee->id, &known->note, path, time_ns);
     known->is_written = true;
 }
@@ -91,7 +106,9 @@ void known_descriptors_describe(ObservedThread *thread, const DescriptorRecord *
         known_descriptors_forget(thread->process, record->fd);
         return;
     }
-    KnownDescriptor *known = g_new0(KnownDescriptor, 1);
+    g_autofree char *path = path_of(record);
+    KnownDescriptor *known = g_malloc0(sizeof *known + strlen(path) + 1);
+    memcpy(known->path, path, strlen(path));
     known->note = note_of(record);
     const bool is_same = former && !record->is_new && former->note.inode == known->note.inode &&
                          former->note.kind == known->note.kind;

@@ -4,6 +4,7 @@ import errno
 import re
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,22 @@ def test_files_are_seen_only_with_their_group(scene, built, trace):
     results = [call["result"] for call in scene("channels", "--watch", "file")
                if call["name"] == "::read"]
     assert results == [2, -errno.EBADF]
+
+
+def test_files_have_their_names_though_they_were_closed_before_heddle_looked(trace, tmp_path):
+    script = ("echo ready; read go; echo >kept; echo >/dev/null; read line </proc/version; "
+              "exec 3>gone; rm gone; echo >&3; exec 3>&-; echo done; read go; true")
+    with harness.started("sh", "-c", script, cwd=tmp_path, stdin=subprocess.PIPE,
+                         stdout=subprocess.PIPE) as shell:
+        assert shell.stdout.readline() == "ready\n"
+        output = str(Path(f"/proc/{shell.pid}/fd/1").readlink())
+        with watching(shell.pid, trace, "--syscalls", "--watch", "file,socket") as heddle:
+            heddle.send_signal(signal.SIGSTOP)
+            assert step(shell, "\n") == "done"
+            heddle.send_signal(signal.SIGCONT)
+    assert {call["descriptor"]["local"] for call in harness.calls(trace)
+            if call["name"] in ("::read", "::write") and call.get("descriptor")} >= {
+        f"{tmp_path}/kept", f"{tmp_path}/gone (deleted)", "/dev/null", "/proc/version", output}
 
 
 def test_a_restarted_call_goes_on_and_a_handler_has_its_whole_stack(scene):

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -137,6 +138,17 @@ def test_a_server_that_a_script_starts_is_found(built, trace, script):
         load(port, PATHS)
     assert len(requests(trace)) == 4 * len(PATHS)
     assert not [note for note in harness.info(trace)["notes"] if "not traced" in note["text"]]
+
+
+@pytest.mark.parametrize("kind", ["musl", "musl_stripped"])
+def test_a_launcher_is_not_taken_for_the_server_whose_name_it_has(built, trace, tmp_path, kind):
+    server = built("server", kind)
+    shell = shutil.copy("/bin/sh", tmp_path / server.name)
+    with serving(*harness.recorder(trace), shell, "-c", f"{server}; true",
+                 stderr=subprocess.PIPE) as (heddle, _):
+        assert "is watched from outside" in heddle.stderr.readline()
+        assert f"first moments of {server} " in heddle.stderr.readline()
+    assert [image["origin"] for image in harness.info(trace)["images"]].count("attach") == 1
 
 
 def test_busybox_forks_for_each_request(trace, tmp_path):

@@ -2,6 +2,7 @@
  * look, a number may be closed or mean another connection. */
 #pragma once
 
+#include "collector/syscalls/kernel/paths.h"
 #include "collector/syscalls/kernel/tasks.h"
 
 #include <linux/magic.h>
@@ -118,8 +119,10 @@ __attribute__((noinline)) int describe(int fd, DescriptorUse use)
                          known->inode == now.inode && known->image == now.image;
     if (is_same && use == DESCRIPTOR_USED && !known->lacks_port)
         return (int)known->flags;
+    const bool may_have_path = file && !S_ISSOCK(BPF_CORE_READ(file, f_inode, i_mode));
     const Reservation record =
-        reserve(thread, RECORD_DESCRIPTOR, sizeof(DescriptorRecord), ROOM_FOR_CALLS);
+        reserve(thread, RECORD_DESCRIPTOR,
+                sizeof(DescriptorRecord) + (may_have_path ? ROOM_FOR_NAMES : 0), ROOM_FOR_CALLS);
     DescriptorRecord *description = record.start;
     if (!description) {
         bpf_map_delete_elem(&descriptors, &key);
@@ -128,6 +131,11 @@ __attribute__((noinline)) int describe(int fd, DescriptorUse use)
     description->fd = fd;
     description->is_new = use == DESCRIPTOR_OPENED;
     describe_file(description, file, &now);
+    if (may_have_path) {
+        description->is_deleted = BPF_CORE_READ(file, f_inode, i_nlink) == 0;
+        description->names_bytes =
+            copy_names(record.offset + offsetof(DescriptorRecord, names), file);
+    }
     commit(record);
     bpf_map_update_elem(&descriptors, &key, &now, BPF_ANY);
     return (int)now.flags;

@@ -24,6 +24,7 @@ struct inode {
     struct super_block *i_sb;
     unsigned short i_mode;
     unsigned long i_ino;
+    unsigned int i_nlink;
 };
 
 struct qstr {
@@ -31,10 +32,22 @@ struct qstr {
 };
 
 struct dentry {
+    struct dentry *d_parent;
     struct qstr d_name;
 };
 
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
 struct path {
+    struct vfsmount *mnt;
     struct dentry *dentry;
 };
 

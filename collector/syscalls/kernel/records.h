@@ -14,6 +14,7 @@ enum {
     RECORD_RING_BYTES = 64 << 20,
     ADDRESS_BYTES = 112,
     PATH_BYTES = 512,
+    FILE_NAME_BYTES = 256,
 };
 
 /* What the BPF program does for a system call, besides reporting its entry and its exit. */
@@ -162,6 +163,9 @@ typedef struct {
     uint64_t inode, peer_inode; /* the first is 0 if it is not open */
     char name[16];              /* of an anonymous file, such as "[eventfd]" */
     KernelAddress local, remote;
+    uint32_t is_deleted;
+    uint32_t names_bytes; /* 0 if it has no path, or too long a one */
+    char names[];         /* those of its path from the last to the first, each with its zero */
 } DescriptorRecord;
 
 typedef struct {
