@@ -1,6 +1,7 @@
 """Fixtures for every test. Plain helpers are in harness.py."""
 
 import fcntl
+import functools
 import hashlib
 import os
 import signal
@@ -18,6 +19,25 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.SIG_DFL)
+
+
+@functools.cache
+def has_bpf():
+    """Even root may lack it. The system is asked, so that no fault of Heddle's skips a test."""
+    if os.geteuid() != 0 or not os.path.exists("/sys/kernel/btf/vmlinux"):
+        return False
+    probed = harness.run("bpftool", "feature", "probe", "kernel", status=None).stdout
+    return "program_type raw_tracepoint is available" in probed
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_bpf: it watches a program from outside")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_bpf") and not has_bpf():
+        pytest.skip("BPF cannot be loaded here")
 
 
 @pytest.hookimpl(hookwrapper=True)

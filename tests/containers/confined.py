@@ -17,9 +17,9 @@ import servers
 CONFINE = Path(__file__).parent / "programs/confine.py"
 HARDENING = "--filter=system_service", "--filter=deny_write_execute", "--filter=no_unix_sockets"
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read filters or load BPF")
-each_way = pytest.mark.parametrize("way", [[], pytest.param(["--syscalls"], marks=needs_root)],
-                                   ids=["shim", "outside"])
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read filters")
+each_way = pytest.mark.parametrize(
+    "way", [[], pytest.param(["--syscalls"], marks=pytest.mark.needs_bpf)], ids=["shim", "outside"])
 
 
 def confining(*flags):

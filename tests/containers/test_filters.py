@@ -44,6 +44,7 @@ def test_a_filter_that_came_between_two_attaches_is_heeded(tenant, trace):
 
 
 @pytest.mark.parametrize("call", ["socketpair", "mremap", "getpid", "rt_sigreturn", "openat"])
+@pytest.mark.needs_bpf
 def test_the_shim_stays_out_if_it_needs_what_is_forbidden(tenant, trace, call):
     with subject(tenant, "locking_after_forbidding", call) as process:
         said = harness.heddle("attach", "-o", trace, "--duration", 0.01, process.pid).stderr
@@ -51,6 +52,7 @@ def test_the_shim_stays_out_if_it_needs_what_is_forbidden(tenant, trace, call):
         assert not has_shim(process.pid) and is_free(process.pid) and step(process, "l") == "done"
 
 
+@pytest.mark.needs_bpf
 def test_a_server_in_strict_mode_is_watched_from_outside(tenant, trace):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         client = servers.RedisClient(listener.getsockname()[1])

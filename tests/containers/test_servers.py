@@ -16,7 +16,8 @@ pytestmark = confined.needs_root
 ATTACHES = 20
 
 
-@pytest.mark.parametrize("rig", ["container", "strict-container", "hardened"])
+@pytest.mark.parametrize("rig", [
+    "container", pytest.param("strict-container", marks=pytest.mark.needs_bpf), "hardened"])
 def test_requests_are_counted_exactly(rig, tmp_path):
     assert faults(rig, tmp_path) == []
 
@@ -53,6 +54,7 @@ def test_a_container_is_explained_and_answers_through_twenty_attaches(tmp_path):
     assert re.search("GET|SET", page) and "readQueryFromClient" in page
 
 
+@pytest.mark.needs_bpf
 def test_a_container_that_keeps_the_shim_out_answers_through_twenty_attaches(tmp_path, trace):
     with confined.contained_redis(tmp_path, "--kill=socketpair") as server:
         pid = confined.first_process(server.process)

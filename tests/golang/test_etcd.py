@@ -5,9 +5,12 @@ import concurrent.futures
 import functools
 
 import grpc
+import pytest
 
 import harness
 from syscalls.served import requests, watching
+
+pytestmark = pytest.mark.needs_bpf
 
 CLIENTS, ROUNDS = 4, 15
 

@@ -16,6 +16,8 @@ from attach.attached import attaching
 from golang.building import TOOLCHAINS, build
 from syscalls.served import connect, get, requests, watching
 
+pytestmark = pytest.mark.needs_bpf
+
 HANDLERS = {"greet": "main.greet", "nap": "main.nap", "grow": "main.grow", "crash": "main.crash",
             "save": "main.save", "relay": "main.(*relay).ServeHTTP", "spread": "main.spread"}
 CONNECTIONS = 6

@@ -13,6 +13,8 @@ import harness
 from attach.attached import step, subject, under
 from syscalls.served import serving, watching
 
+pytestmark = pytest.mark.needs_bpf
+
 
 @pytest.fixture
 def scene(built, trace):

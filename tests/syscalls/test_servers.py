@@ -21,6 +21,7 @@ PATHS = ["/a"] * 20 + ["/big"] + ["/b"] * 20
 
 
 @pytest.mark.parametrize("kind", BUILDS)
+@pytest.mark.needs_bpf
 def test_an_attach_counts_every_request_and_has_whole_stacks(built, trace, kind):
     with serving(built("server", kind)) as (server, port), contextlib.closing(connect(port)) as old:
         get(old, "/before")
@@ -39,6 +40,7 @@ def test_an_attach_counts_every_request_and_has_whole_stacks(built, trace, kind)
 
 
 @pytest.mark.parametrize("kind", ["musl", "musl_static"])
+@pytest.mark.needs_bpf
 def test_explain_says_where_a_slow_request_was(built, tmp_path, kind):
     page = tmp_path / "page.svg"
     with serving(built("server", kind)) as (server, port), harness.started(
@@ -58,6 +60,7 @@ def test_explain_says_where_a_slow_request_was(built, tmp_path, kind):
     assert all(name in page.read_text() for name in ("read_requests", "send_reply"))
 
 
+@pytest.mark.needs_bpf
 def test_stacks_pass_through_musl_and_end_at_what_the_program_called(built, trace):
     with serving(built("server", "musl")) as (server, port), watching(server.pid, trace):
         load(port, ["/slow"], connections=1)
@@ -86,6 +89,7 @@ def is_loaded(program_id):
 
 
 @pytest.mark.parametrize("kind", ["musl", "musl_stripped"])
+@pytest.mark.needs_bpf
 def test_a_loaded_server_answers_rightly_through_twenty_attaches_and_kills(built, trace, kind):
     done = threading.Event()
     answered = []
@@ -113,6 +117,7 @@ def test_a_loaded_server_answers_rightly_through_twenty_attaches_and_kills(built
         assert "heddle" not in Path(f"/proc/{server.pid}/maps").read_text()
 
 
+@pytest.mark.needs_bpf
 def test_record_follows_a_server_from_its_start(built, trace):
     with serving(*harness.recorder(trace), built("server", "musl")) as (_, port):
         load(port, PATHS)
@@ -130,6 +135,7 @@ def test_without_bpf_the_program_runs_and_the_reason_is_given(built, trace):
 
 
 @pytest.mark.parametrize("script", ["exec {}", "{}; true"])
+@pytest.mark.needs_bpf
 def test_a_server_that_a_script_starts_is_found(built, trace, script):
     with serving(*harness.recorder(trace), "sh", "-c", script.format(built("server", "musl")),
                  stderr=subprocess.PIPE) as (heddle, port):
@@ -141,6 +147,7 @@ def test_a_server_that_a_script_starts_is_found(built, trace, script):
 
 
 @pytest.mark.parametrize("kind", ["musl", "musl_stripped"])
+@pytest.mark.needs_bpf
 def test_a_launcher_is_not_taken_for_the_server_whose_name_it_has(built, trace, tmp_path, kind):
     server = built("server", kind)
     shell = shutil.copy("/bin/sh", tmp_path / server.name)
@@ -151,6 +158,7 @@ def test_a_launcher_is_not_taken_for_the_server_whose_name_it_has(built, trace, 
     assert [image["origin"] for image in harness.info(trace)["images"]].count("attach") == 1
 
 
+@pytest.mark.needs_bpf
 def test_busybox_forks_for_each_request(trace, tmp_path):
     port = harness.free_port()
     (tmp_path / "a").write_text("/a")
@@ -171,9 +179,11 @@ def test_go_code_that_the_shim_has_entered_is_warned_of(trace, tmp_path):
     assert "small has Go code" in said and "--syscalls" in said
 
 
+@pytest.mark.needs_bpf
 def test_haproxy_has_the_parents_and_latencies_of_its_own_log(tmp_path):
     assert faults("haproxy", tmp_path, attach=True, rounds=10, flags=["--syscalls"]) == []
 
 
+@pytest.mark.needs_bpf
 def test_no_request_lacks_its_workers_job_without_a_doubt(tmp_path):
     assert faults("http2", tmp_path, flags=["--syscalls"], most_doubted=1) == []
