@@ -24,6 +24,9 @@ IS_ROOT = os.geteuid() == 0
 ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
 PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616d61, ctypes.c_long(-1)
 
+# Whichever test comes first waits for the build.
+pytestmark = pytest.mark.timeout(BUILD_TIMEOUT_S)
+
 
 def dpkg(*arguments):
     """Keeps the terminal, on which sudo may ask for a password."""
