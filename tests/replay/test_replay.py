@@ -68,13 +68,13 @@ def test_only_the_chosen_locks_keep_their_order(interleave, trace, tmp_path, fil
 
 def test_a_rare_failure_happens_on_every_replay_and_under_gdb(program, trace):
     overdraft, aborted = program(PROGRAMS / "overdraft.c"), 128 + signal.SIGABRT
-    assert any(harness.record(trace, overdraft, seed, status=None).returncode == aborted
-               for seed in range(0, 2000, 100))
-    for seed in range(1, 1 + ROUNDS):
-        assert "balance >= 0" in replay(trace, overdraft, seed, status=aborted).stderr
-    debugged = replay(trace, "gdb", "-nx", "-batch", "-ex", "tbreak withdraw", "-ex", "run", "-ex",
-                      "continue", "-ex", "backtrace", "--args", overdraft, 1)
-    assert "SIGABRT" in debugged.stdout and "in withdraw" in debugged.stdout
+    assert any(harness.record(trace, overdraft, status=None).returncode == aborted
+               for _ in range(5000))
+    for _ in range(ROUNDS):
+        assert "balance >= 0" in replay(trace, overdraft, status=aborted).stderr
+    debugged = replay(trace, "gdb", "-nx", "-batch", "-ex", "tbreak pay", "-ex", "run", "-ex",
+                      "continue", "-ex", "backtrace", "--args", overdraft)
+    assert "SIGABRT" in debugged.stdout and "in pay" in debugged.stdout
     assert is_whole(debugged.stderr), debugged.stderr
 
 

@@ -1,40 +1,32 @@
-// usage: overdraft SEED
-//
-// Two threads check a balance and then withdraw it, under separate holds of its lock. For one seed
-// in a hundred the first is held up between the two, so that both pass the check, and the program
-// aborts.
+// Ten threads each make one payment, at times that differ from run to run. The account is overdrawn
+// only if all three withdrawals take its lock before any deposit does: one order in 120.
+#include "jitter.h"
+
 #include <assert.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <unistd.h>
+
+enum { PAYMENTS = 10, ARRIVAL_US = 10000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int balance = 100, seed;
+static int balance = 250;
 
-static void *withdraw(void *delay)
+static void *pay(void *amount)
 {
-    usleep(delay ? 2000 : 0);
+    usleep(random_below(ARRIVAL_US));
     pthread_mutex_lock(&lock);
-    const int is_covered = balance >= 100;
-    pthread_mutex_unlock(&lock);
-    if (!is_covered)
-        return NULL;
-    if (!delay && seed % 100 == 0)
-        usleep(20000);
-    pthread_mutex_lock(&lock);
-    balance -= 100;
+    balance += *(int *)amount;
     assert(balance >= 0);
     pthread_mutex_unlock(&lock);
     return NULL;
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    seed = atoi(argv[argc - 1]);
-    pthread_t first, second;
-    pthread_create(&first, NULL, withdraw, NULL);
-    pthread_create(&second, NULL, withdraw, &first);
-    pthread_join(first, NULL);
-    pthread_join(second, NULL);
+    static int amounts[PAYMENTS] = {100, -100, 100, 100, -100, 100, 100, -100, 100, 100};
+    pthread_t threads[PAYMENTS];
+    for (int i = 0; i < PAYMENTS; i++)
+        pthread_create(&threads[i], NULL, pay, &amounts[i]);
+    for (int i = 0; i < PAYMENTS; i++)
+        pthread_join(threads[i], NULL);
     return 0;
 }
