@@ -66,12 +66,22 @@ static Rule add_frame(const Walk *frame, void *context)
     return frame_rule_after_push(place.rule, own.pushed);
 }
 
-const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread)
+const ThreadStack *walker_take_from(Walker *walker, pid_t tid, mcontext_t registers)
 {
     const StackMemory memory = {.fd = walker->remote->memory};
-    walker->tid = thread->tid;
+    walker->tid = tid;
     walker->stack.count = 0;
-    walker->stack.cut = stack_walk(machine_context(&thread->registers), memory, MAX_FRAMES,
-                                   add_frame, walker, NULL);
+    walker->stack.cut = stack_walk(registers, memory, MAX_FRAMES, add_frame, walker, NULL);
     return &walker->stack;
+}
+
+const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread)
+{
+    return walker_take_from(walker, thread->tid, machine_context(&thread->registers));
+}
+
+const char *walker_path_of(Walker *walker, const RemoteFrame *frame)
+{
+    const uint64_t address = frame->pc - !frame->interrupted;
+    return address_space_locate(walker->space, walker->tid, address, walker->generation).path;
 }

@@ -40,3 +40,7 @@ void walker_expire(Walker *walker);
 
 /* Borrowed until the next call. It has at least one frame. */
 const ThreadStack *walker_take(Walker *walker, const SeizedThread *thread);
+const ThreadStack *walker_take_from(Walker *walker, pid_t tid, mcontext_t registers);
+
+/* The file that has the code of a frame just taken, or NULL. */
+const char *walker_path_of(Walker *walker, const RemoteFrame *frame);

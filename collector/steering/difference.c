@@ -1,8 +1,10 @@
 #include "collector/steering/difference.h"
 
+#include "collector/attach/walker.h"
 #include "collector/os/say.h"
 #include "collector/symbols/naming.h"
 #include "collector/symbols/source_map.h"
+#include "collector/syscalls/sleepers.h"
 #include "trace/reader.h"
 
 #include <fcntl.h>
@@ -31,40 +33,90 @@ static void say_recorded_stack(const Trace *trace, const Step *step)
     }
 }
 
-static Module *find_module(GPtrArray *modules, const char *path, const DebugSearch *search)
+typedef struct {
+    DebugSearch search;
+    GPtrArray *modules;
+    Naming *naming;
+} Namer;
+
+static Namer namer_make(void)
 {
-    for (guint i = 0; i < modules->len; i++)
-        if (g_str_equal(module_path(modules->pdata[i]), path))
-            return modules->pdata[i];
+    return (Namer){.modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_close),
+                   .naming = naming_new(NULL, NULL)};
+}
+
+static void namer_clear(Namer *namer)
+{
+    naming_free(namer->naming);
+    g_ptr_array_unref(namer->modules);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Namer, namer_clear)
+
+static Module *find_module(Namer *namer, const char *path)
+{
+    for (guint i = 0; i < namer->modules->len; i++)
+        if (g_str_equal(module_path(namer->modules->pdata[i]), path))
+            return namer->modules->pdata[i];
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     Module *module = fd < 0 ? NULL : module_open(fd, path, NULL);
     if (module) {
-        module_set_debug_search(module, search);
-        g_ptr_array_add(modules, module);
+        module_set_debug_search(module, &namer->search);
+        g_ptr_array_add(namer->modules, module);
     }
     return module;
 }
 
+static void say_place(Namer *namer, const char *path, uint64_t address, bool is_interrupted)
+{
+    Module *module = find_module(namer, path);
+    if (!module) {
+        say("    ::[unknown]");
+        return;
+    }
+    const CodePlace place = module_place(module, address, is_interrupted);
+    g_autoptr(GArray) frames = naming_site(namer->naming, namer->modules, module, &place).frames;
+    for (guint inner = frames->len; inner-- > 0;) {
+        const NamedFrame *frame = &g_array_index(frames, NamedFrame, inner);
+        say_frame(frame->name, frame->file, frame->line);
+    }
+}
+
 static void say_actual_stack(const Departure *departure)
 {
-    const DebugSearch search = {0};
-    g_autoptr(GPtrArray) modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_close);
-    g_autoptr(Naming) naming = naming_new(NULL, NULL);
+    g_auto(Namer) namer = namer_make();
     say("    ::%.*s", (int)sizeof departure->function, departure->function);
     for (uint32_t i = 0; i < MIN(departure->depth, MAX_DEPARTURE_FRAMES); i++) {
         g_autofree char *path = g_strndup(departure->frames[i].module, MAX_STEERED_PATH);
-        Module *module = find_module(modules, path, &search);
-        if (!module) {
-            say("    ::[unknown]");
-            continue;
-        }
-        const CodePlace place = module_place(module, departure->frames[i].return_address, false);
-        g_autoptr(GArray) frames = naming_site(naming, modules, module, &place).frames;
-        for (guint inner = frames->len; inner-- > 0;) {
-            const NamedFrame *frame = &g_array_index(frames, NamedFrame, inner);
-            say_frame(frame->name, frame->file, frame->line);
-        }
+        say_place(&namer, path, departure->frames[i].return_address, false);
     }
+}
+
+/* The thread is not stopped, so its frame pointer is unknown, and the stack ends where that is
+ * needed. False unless it slept in one system call throughout. */
+static bool say_sleeping_stack(pid_t pid, pid_t tid)
+{
+    KernelRegisters before, after;
+    g_autoptr(Remote) remote = sleepers_read_registers(pid, tid, &before) ? remote_open(pid) : NULL;
+    if (!remote)
+        return false;
+    g_autoptr(Walker) walker = walker_new(remote);
+    /* The first walk reads the modules, which takes longer than many sleeps. */
+    walker_take_from(walker, tid, kernel_registers_context(&before));
+    if (!sleepers_read_registers(pid, tid, &before))
+        return false;
+    const ThreadStack *stack = walker_take_from(walker, tid, kernel_registers_context(&before));
+    if (!sleepers_read_registers(pid, tid, &after) || memcmp(&before, &after, sizeof after) != 0)
+        return false;
+    g_auto(Namer) namer = namer_make();
+    say("  now, asleep:");
+    for (uint32_t i = 0; i < MIN(stack->count, MAX_DEPARTURE_FRAMES); i++) {
+        const RemoteFrame *frame = &stack->frames[i];
+        const char *path = walker_path_of(walker, frame) ?: "";
+        if (frame->kind != CODE_SHIM && !g_str_has_suffix(path, "/libheddle-steer.so"))
+            say_place(&namer, path, frame->pc - frame->bias, frame->interrupted);
+    }
+    return true;
 }
 
 void difference_say_departure(Plan *plan, const char *path, uint32_t taken)
@@ -104,6 +156,8 @@ void difference_say_missing(Plan *plan, const char *path, uint32_t taken, const 
     const uint32_t next = MIN(late->next_step, late->end_step - 1);
     say("  recorded next:");
     say_recorded_stack(trace, plan_step(plan, next));
+    if (late->tid && say_sleeping_stack(plan_image(plan, late->image)->pid, late->tid))
+        return;
     if (next > late->first_step) {
         say("  now, its last step:");
         say_recorded_stack(trace, plan_step(plan, next - 1));

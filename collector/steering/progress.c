@@ -58,16 +58,41 @@ static Survey survey_threads(Plan *plan)
     return survey;
 }
 
-/* By a debugger or by job control. */
+static bool is_steered_thread(Plan *plan, int64_t tid)
+{
+    for (uint32_t i = 0; i < plan->threads.count; i++)
+        if (plan_thread(plan, i)->tid == tid)
+            return true;
+    return false;
+}
+
+static bool has_held_thread(Plan *plan, uint32_t image)
+{
+    for (uint32_t i = 0; i < plan->threads.count; i++)
+        if (plan_thread(plan, i)->image == image && plan_thread(plan, i)->is_held)
+            return true;
+    return false;
+}
+
+/* By a debugger, or by job control with all its held threads. A process that the program itself has
+ * stopped may be waiting for a held thread to continue it. */
 static bool is_stopped(Plan *plan)
 {
+    bool has_stopped_process = false, holds_running_process = false;
     for (uint32_t i = 0; i < plan->images.count; i++) {
         const pid_t pid = plan_image(plan, i)->pid;
         g_autofree char *status = pid ? procfs_read("%d/status", pid) : NULL;
-        if (status && (strstr(status, "\nState:\tt") || strstr(status, "\nState:\tT")))
+        if (!status)
+            continue;
+        const bool is_traced = strstr(status, "\nState:\tt");
+        if (is_traced && !is_steered_thread(plan, procfs_field(status, "TracerPid")))
             return true;
+        if (is_traced || strstr(status, "\nState:\tT"))
+            has_stopped_process = true;
+        else
+            holds_running_process |= has_held_thread(plan, i);
     }
-    return false;
+    return has_stopped_process && !holds_running_process;
 }
 
 static bool has_begun(Plan *plan)

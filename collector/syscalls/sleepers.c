@@ -16,8 +16,7 @@ typedef struct {
     KernelRegisters registers;
 } Sleeper;
 
-/* False unless the thread is asleep in a system call. */
-static bool read_registers(pid_t pid, pid_t tid, KernelRegisters *registers)
+bool sleepers_read_registers(pid_t pid, pid_t tid, KernelRegisters *registers)
 {
     g_autofree char *text = procfs_read("%d/task/%d/syscall", pid, tid);
     g_auto(GStrv) words = g_strsplit(text ?: "", " ", -1);
@@ -59,7 +58,7 @@ GArray *sleepers_find(const Observed *all)
         g_autoptr(GArray) tids = procfs_threads(GPOINTER_TO_INT(pid));
         FOR_EACH(pid_t, tid, tids) {
             Sleeper sleeper = {GPOINTER_TO_INT(pid), .tid = *tid};
-            if (read_registers(sleeper.pid, sleeper.tid, &sleeper.registers))
+            if (sleepers_read_registers(sleeper.pid, sleeper.tid, &sleeper.registers))
                 g_array_append_val(sleepers, sleeper);
         }
     }
@@ -69,7 +68,7 @@ GArray *sleepers_find(const Observed *all)
 static bool sleeps_on(const Sleeper *sleeper)
 {
     KernelRegisters now;
-    return read_registers(sleeper->pid, sleeper->tid, &now) &&
+    return sleepers_read_registers(sleeper->pid, sleeper->tid, &now) &&
            memcmp(&now, &sleeper->registers, sizeof now) == 0;
 }
 

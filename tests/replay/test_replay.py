@@ -1,5 +1,6 @@
 """A replay takes each lock in the recorded order."""
 
+import json
 import signal
 import subprocess
 
@@ -66,6 +67,18 @@ def test_only_the_chosen_locks_keep_their_order(interleave, trace, tmp_path, fil
     assert len(spins) > 1
 
 
+def test_a_file_of_locks_may_be_saved_in_other_ways(wayward, trace, tmp_path):
+    harness.graphsh(trace, "-e", "put work R; forward R G; locks R > a.txt; locks R > a.json",
+                    cwd=tmp_path)
+    rows = (tmp_path / "a.txt").read_text().splitlines()[1:]
+    listed, saved = json.loads((tmp_path / "a.json").read_text()), tmp_path / "saved"
+    for text in ("\ufeff" + "\r\n".join(rows), "\t".join(rows[0].split()),
+                 2 * json.dumps(listed, indent=2), json.dumps(listed[0])):
+        saved.write_text(text)
+        result = replay(trace, wayward, "usual", flags=["--locks", saved], status=7)
+        assert "replayed all 4 steps" in result.stderr
+
+
 def test_a_rare_failure_happens_on_every_replay_and_under_gdb(program, trace):
     overdraft, aborted = program(PROGRAMS / "overdraft.c"), 128 + signal.SIGABRT
     assert any(harness.record(trace, overdraft, status=None).returncode == aborted
@@ -100,12 +113,10 @@ def test_a_program_of_a_kind_that_breaks_tracers_runs_as_ever(program, trace, so
     ("object", "made its call on another object", "usual_path", "usual_path"),
     ("extra", "made a call after its last recorded one", "usual_path", "other_path"),
     ("short", "has ended", "usual_path", "usual_path"),
-    ("stuck", "has kept other threads waiting", "usual_path", "usual_path"),
 ])
 def test_a_departure_is_shown_with_both_stacks_and_the_program_goes_on(wayward, trace, how, deed,
                                                                        recorded, now):
-    flags = ["--patience", 0.5] if how == "stuck" else []
-    result = replay(trace, wayward, how, flags=flags, status=7)
+    result = replay(trace, wayward, how, status=7)
     assert result.stdout == "waiting\ndone\n"
     heading, _, stacks = result.stderr.partition("\nheddle:   recorded")
     assert "departs from the recording" in heading and f"t2 {deed}" in heading
@@ -113,6 +124,14 @@ def test_a_departure_is_shown_with_both_stacks_and_the_program_goes_on(wayward, 
         names = [line.split()[1] for line in stack.splitlines()[1:4]]
         assert names == ["::pthread_mutex_lock", f"::{function}", "::work"]
         assert "wayward.c:" in stack
+
+
+def test_a_stall_shows_where_the_late_thread_sleeps(wayward, trace):
+    result = replay(trace, wayward, "stuck", flags=["--patience", 0.5], status=7)
+    assert result.stdout == "waiting\ndone\n"
+    recorded, now = result.stderr.split("now, asleep:")
+    assert "t2 has kept other threads waiting" in recorded and "::usual_path" in recorded
+    assert "::work  wayward.c:" in now and "read" in now and "::usual_path" not in now
 
 
 @pytest.mark.parametrize("how", ["early", "extra", "stuck"])
@@ -123,6 +142,13 @@ def test_keep_going_lets_only_the_thread_that_departs_run_free(program, trace, h
     result = replay(trace, ticker, how, flags=flags)
     assert result.stdout == recorded, result.stderr
     assert result.stderr.count("departs") == result.stderr.count("t2 now runs free") == 1
+
+
+def test_a_child_that_the_program_has_stopped_does_not_hang_it(program, trace):
+    pausing = program(PROGRAMS / "pausing.c")
+    harness.record(trace, pausing)
+    result = replay(trace, pausing, "pause", flags=["--patience", 0.5])
+    assert result.stdout == "done\n" and "has kept other threads waiting" in result.stderr
 
 
 def test_the_program_goes_free_if_heddle_is_killed(wayward, trace):
@@ -163,6 +189,9 @@ def test_bad_command_lines_are_refused(wayward, trace, tmp_path):
     locks = tmp_path / "locks.json"
     for text, reason in [("", "lists no lock"),
                          ('[{"id": 0, "acquired": 1, "name": "foreign"}]', "not from this trace"),
+                         ("0  1  0  -  1 ns  1  foreign", "not from this trace"),
+                         ('[{"id": "0", "acquired": 1, "name": "first"}]', "whole number"),
+                         ('[{"id": 0,', "invalid JSON"),
                          ("20 of 31 locks; --all lists each", "only the first rows")]:
         locks.write_text(text)
         assert reason in refusal(trace, "--locks", locks, "--", wayward, "usual")

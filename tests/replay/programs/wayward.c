@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int has_worked, is_over;
+static _Atomic int has_worked;
+static int ending[2];
 static const char *how;
 
 static int is(const char *word)
@@ -34,8 +35,8 @@ static void *work(void *unused)
     usual_path(&first);
     if (is("stuck") || is("short")) {
         has_worked = 1;
-        while (is("stuck") && !is_over)
-            usleep(1000);
+        if (is("stuck"))
+            (void)!read(ending[0], &(char){0}, 1);
         return unused;
     }
     if (is("call"))
@@ -50,6 +51,8 @@ static void *work(void *unused)
 int main(int argc, char **argv)
 {
     how = argv[argc - 1];
+    if (pipe(ending) != 0)
+        return 1;
     pthread_t worker;
     pthread_create(&worker, NULL, work, NULL);
     while (!has_worked)
@@ -57,7 +60,7 @@ int main(int argc, char **argv)
     puts("waiting");
     fflush(stdout);
     usual_path(&first);
-    is_over = 1;
+    close(ending[1]);
     pthread_join(worker, NULL);
     puts("done");
     return 7;
