@@ -54,9 +54,15 @@ static bool check_replayable(const Trace *trace, GError **error)
     const TraceSummary *summary = trace_summary(trace);
     if (!summary->complete)
         return fail(error, "the trace cannot be replayed: it is incomplete (%s)", summary->damage);
-    return summary->lost == 0 ||
-           fail(error, "the trace cannot be replayed: it lost %" G_GUINT64_FORMAT " of its events",
-                summary->lost);
+    if (summary->lost > 0)
+        return fail(error,
+                    "the trace cannot be replayed: it lost %" G_GUINT64_FORMAT " of its events",
+                    summary->lost);
+    for (ProcessId id = 1; id < summary->processes && !trace_knows_shared_memory(trace); id++)
+        if (trace_process(trace, id)->pid != trace_process(trace, 0)->pid)
+            return fail(error, "the trace cannot be replayed: it is too old to tell which locks "
+                               "its processes share; record it again");
+    return true;
 }
 
 /* With the locks go their copies in forked children, and the conditions that are waited with them.
