@@ -233,6 +233,7 @@ json_t *info_describe_call(const Trace *trace, CallId id, uint32_t thread_number
     TraceCall call = trace_call(trace, id);
     Role role = trace_boundary(trace, call.boundary)->role;
     bool returned = call.flags & CALL_RETURNED, has_end = returned || call.flags & CALL_BOUNDED;
+    bool has_result = returned && role != ROLE_FUNCTION;
     FunctionId function = trace_frame(trace, call.frame)->function;
     json_t *report = json_pack(
         "{sI sI sI ss? ss ss sI so? sI sI so? sI sI so}", "pid",
@@ -242,7 +243,7 @@ json_t *info_describe_call(const Trace *trace, CallId id, uint32_t thread_number
         role == ROLE_SAMPLE ? "[sample]" : trace_function(trace, function)->name, "role",
         ROLES[role], "start_ns", NUMBER(call.start_ns), "end_ns",
         has_end ? json_integer(NUMBER(call.end_ns)) : NULL, "object", NUMBER(call.object),
-        "argument", NUMBER(call.argument), "result", returned ? json_integer(call.result) : NULL,
+        "argument", NUMBER(call.argument), "result", has_result ? json_integer(call.result) : NULL,
         "output", NUMBER(call.output), "messages", NUMBER(call.messages), "flags",
         names_of_bits(CALL_FLAGS, call.flags));
     add_endpoints(report, trace, &call, role);

@@ -144,7 +144,9 @@ void info_print_call(const json_t *call)
     print_descriptor("new", json_object_get(call, "new_descriptor"));
     print_text(" peer=", call, "peer");
     if (json_is_integer(json_object_get(call, "result")))
-        printf(" result=%lld end=%.9f", number_in(call, "result"), seconds_in(call, "end_ns"));
+        printf(" result=%lld", number_in(call, "result"));
+    if (json_is_integer(json_object_get(call, "end_ns")))
+        printf(" end=%.9f", seconds_in(call, "end_ns"));
     if (number_in(call, "messages"))
         printf(" messages=%lld", number_in(call, "messages"));
     print_list(" flags=", ",", json_object_get(call, "flags"));

@@ -32,8 +32,8 @@ NOT_CAUSED = {"MESSAGE_TYPE", "MESSAGES", "ARRIVAL", "UNRECORDED_SEND", "LOCK_NA
 # What programs/shop.c does: how many calls have a stack that ends so, and what each returns.
 MADE = [
     {"stack": ["::clerk", "::book", "::pthread_mutex_lock"], "results": [0] * 3, "inlined": [-2]},
-    {"stack": ["::trade", "::quote"], "results": [0] * 4, "inlined": []},
-    {"stack": ["::haggle", "::discount"], "results": [0], "inlined": []},
+    {"stack": ["::trade", "::quote"], "results": [None] * 4, "inlined": []},
+    {"stack": ["::haggle", "::discount"], "results": [None], "inlined": []},
     {"stack": ["::send_datagram", "::recvfrom"], "results": [7], "inlined": []},
     {"stack": ["::main", "::deliver", "::write"], "results": [6], "inlined": []},
     {"stack": ["::call_courier", "::read"], "results": [6], "inlined": []},

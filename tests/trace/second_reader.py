@@ -202,6 +202,9 @@ class Reader:
             (value + values.difference()) % 2**64 if code & 8 else value)
         return self.newest
 
+    def result(self, call, value):
+        return None if self.tables["boundary"][call.boundary][1] == FUNCTION else signed(value)
+
     def apply(self, thread_id, stack, kind, thing, value):
         thread = self.threads[thread_id]
         boundary, phase = kind & 0xffff, kind >> 16 & 255
@@ -212,7 +215,7 @@ class Reader:
                 waited=phase == 1 and bool(kind >> 24 & 1), probed=False)
             self.calls.append(call)
             if phase == 0:
-                call.end_ns, call.result = thread.time, signed(value)
+                call.end_ns, call.result = thread.time, self.result(call, value)
                 thread.whole.append(call)
             else:
                 call.argument = signed(value)
@@ -226,14 +229,14 @@ class Reader:
             for depth in reversed(range(len(thread.open))[-64:]):
                 call = thread.open[depth]
                 if call.boundary == boundary:
-                    call.end_ns, call.result = thread.time, signed(value)
+                    call.end_ns, call.result = thread.time, self.result(call, value)
                     call.output, call.messages = signed(thing), stack if stack > 1 else 0
                     del thread.open[depth:]
                     break
         elif phase == 3:
             for call in reversed(thread.whole):
                 if call.boundary == boundary:
-                    call.result = signed(value)
+                    call.result = self.result(call, value)
                     break
         elif phase == 5:
             while thread.probed and thread.probed[-1].end_ns is not None:
@@ -242,7 +245,7 @@ class Reader:
             for call in named if thing else thread.probed[-1:]:
                 if call.probed and call.end_ns is None and call.start_ns <= thread.time:
                     call.end_ns = thread.time
-                    call.result = None if kind >> 24 & 16 else signed(value)
+                    call.result = None if kind >> 24 & 16 else self.result(call, value)
 
     def name(self, function):
         name, source, *place, _ = self.tables["function"][function]
