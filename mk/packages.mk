@@ -42,6 +42,8 @@ PACKAGES_test += plantuml protobuf-compiler python3-protobuf $(if $(shell comman
 # For the containers and hardened units that tests make.
 PACKAGES_confinement := libseccomp-dev python3-seccomp systemd
 PACKAGES_test += $(PACKAGES_confinement) liburing-dev
+# The headers of the interpreter whose frames are read.
+PACKAGES_test += libpython3-dev
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd

@@ -14,7 +14,8 @@ check: packages-for-check
 	@$(RUN_TESTS) $$(grep ^tests/ tests/fast.txt)
 
 test: packages-for-test
-	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples test-programs test-parsers
+	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples test-programs test-parsers \
+		test-pythons
 	$(RUN_TESTS) $(TESTS)
 
 bench: packages-for-bench

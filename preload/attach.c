@@ -9,6 +9,8 @@
 #include "preload/probe_loading.h"
 #include "preload/probe_objects.h"
 #include "preload/program_memory.h"
+#include "preload/python_runtime.h"
+#include "preload/python_stacks.h"
 #include "preload/real.h"
 #include "preload/recognise.h"
 #include "preload/record.h"
@@ -38,6 +40,7 @@ static void forget_collector(Region *former, Region *next)
         next->next_stack = next->first_stack = first_free;
     descriptors_forget(0, UINT32_MAX);
     recognise_reset();
+    python_stacks_reset();
     register_places_reset();
     rules_reset();
     thread_reset_all();
@@ -61,6 +64,7 @@ static EntryResult try_to_enter(const EntryRequest *request)
     shim_use_region(region);
     own_memory_unlock_image();
     stdio_note_open_files();
+    python_runtime_seek();
     heddle_attachment.loader_lists = probe_loading_lists();
     return ENTRY_MADE;
 }

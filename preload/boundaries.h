@@ -21,6 +21,7 @@ enum {
     WATCH_VERIFY = 1 << 30,                 /* no group: each stack is to be verified */
     WATCH_HOLDING = 1 << 29,                /* nor this: locks wait for one of Region.start_rows */
     WATCH_BYTES = 1 << 28,                  /* nor this: the bytes of stream sockets are copied */
+    WATCH_PYTHON = 1 << 27,                 /* nor this: Python's frames and GIL are followed */
     WATCH_IO = WATCH_SOCKET | WATCH_FILE,   /* whichever the descriptor belongs to */
     WATCH_SYNC = WATCH_THREAD | WATCH_FILE, /* either one */
     WATCH_NONE = 0,
@@ -122,7 +123,7 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     TWO_VERSIONS(pthread_cond_wait, "2.3.2", LOCK, COND_WAIT, cond_wait, 0, 0) \
     TWO_VERSIONS(pthread_cond_timedwait, "2.3.2", LOCK, COND_WAIT, cond_wait, TIMED, 0) \
     CALL(pthread_cond_clockwait, LOCK, COND_WAIT, cond_wait, TIMED, 0) \
-    TWO_VERSIONS(pthread_cond_signal, "2.3.2", LOCK, COND_SIGNAL, release, 0, 0) \
+    TWO_VERSIONS(pthread_cond_signal, "2.3.2", LOCK, COND_SIGNAL, release, ALWAYS, 0) \
     TWO_VERSIONS(pthread_cond_broadcast, "2.3.2", LOCK, COND_BROADCAST, release, 0, 0) \
     CALL(pthread_barrier_wait, LOCK, BARRIER, wait, 0, BUSY_UNKNOWN) \
     CALL(sem_wait, LOCK, SEM_WAIT, wait, RETURNS_INT, BUSY_SEMAPHORE) \
@@ -291,6 +292,9 @@ enum { LAUNCH_SEARCHES = 1 << 0, LAUNCH_TAKES_ENVIRONMENT = 1 << 1, LAUNCH_GIVES
     CALL(pthread_start_thread, THREAD, THREAD_START, none, 0, 0) \
     CALL(vfork, THREAD, FORK, fork, RETURNS_LONG, 0) \
     ALIAS(futex_wake, futex, LOCK, FUTEX_WAKE, syscall, RETURNS_LONG, 0) \
+    CALL(take_gil, LOCK, LOCK, none, 0, 0) \
+    CALL(yield_gil, LOCK, LOCK, none, TRIES, 0) \
+    CALL(drop_gil, LOCK, UNLOCK, none, 0, 0) \
     ALIAS(sendfile_in, sendfile, IO, RECEIVE, relay, RETURNS_LONG, DESCRIPTOR_AT(1)) \
     ALIAS(splice_in, splice, IO, RECEIVE, relay, RETURNS_LONG, 0) \
     ALIAS(tee_in, tee, SOCKET, RECEIVE, relay, RETURNS_LONG, ONLY_PEEKS) \

@@ -97,7 +97,7 @@ void context_pointers_publish(const WrapperFrame *frame, uint32_t stack, CallPur
 
 void context_pointers_at_function(const WrapperFrame *frame, uint32_t stack)
 {
-    if (stack < STACK_FIRST_REMEMBERED || stack >= MAX_STACKS)
+    if (!stack_is_remembered(stack))
         return;
     const uintptr_t base = (uintptr_t)frame;
     const RegisterPlaces *places = register_places_of(frame, stack);

@@ -22,7 +22,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 8,
+    LAYOUT_VERSION = 9,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -64,6 +64,7 @@ typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint64_t next_token; /* seeded at random, so unique in a trace */
     _Atomic uint32_t next_stack;
     uint32_t first_stack; /* the remembered stacks below this were a former collector's */
+    _Atomic uint32_t next_python_site;
     _Atomic uint32_t rings_used;
     _Atomic uint64_t ringless; /* calls dropped by threads that have no ring */
 
@@ -96,6 +97,7 @@ typedef enum {
     SLOT_THREAD,        /* ThreadNote. The ring has a new thread, and any former one is dead */
     SLOT_THREAD_STATE,  /* ThreadStateNote */
     SLOT_STACK,         /* stack: its id; object: see STACK_IS_CUT; sites, innermost first */
+    SLOT_PYTHON_SITE,   /* stack: the site, with SITE_OF_PYTHON; the start of a CPythonPlace */
     SLOT_ASK_RULE,      /* RuleQuestion; object: the number that the answer must carry */
     SLOT_ASK_RULES,     /* RuleSlots, which the collector fills in; object: likewise */
     SLOT_DESCRIPTOR,    /* DescriptorNote; object: likewise, or 0 if no answer is awaited */
@@ -170,6 +172,11 @@ enum { MAX_NOTE_BYTES = MAX_FRAMES * sizeof(uint32_t) };
 enum { STACK_EMPTY, STACK_UNKNOWN, STACK_FIRST_REMEMBERED, MAX_STACKS = 1 << 24 };
 enum { STACK_PASSING = 1 << 30, PASSING_STACKS = 64 };
 
+static inline bool stack_is_remembered(uint32_t stack)
+{
+    return stack >= STACK_FIRST_REMEMBERED && stack < MAX_STACKS;
+}
+
 /* A SLOT_STACK's object is the distance from the wrapper's frame to the outermost one, with these.
  * Some coroutines have unwind data that leads on to their thread's stack. The distance then ends at
  * the last frame before that. */
@@ -177,6 +184,9 @@ enum { STACK_IS_CUT = 1, STACK_IS_SWITCHED = 2, STACK_FLAGS = 3 };
 
 /* Any other site is a number that the collector gave in an answer. */
 enum { SITE_GENERATED, SITE_FIRST_ANSWERED };
+
+/* But with this bit, it is one that the shim has numbered and defined, in any ring, before. */
+#define SITE_OF_PYTHON (UINT32_C(1) << 31)
 
 typedef struct {
     uint64_t token;
@@ -315,6 +325,17 @@ typedef struct {
     uint32_t number;          /* the probe's */
 } TailJump;
 
+/* See python_frames.h. */
+typedef struct {
+    uint64_t digest, first_anchor;
+} PythonFrames;
+
+typedef struct {
+    PythonFrames frames; /* those that the thread had when it last let go of the GIL */
+    uint32_t epoch;      /* in which it did so */
+    uint16_t wait;       /* the RowId of its open wait for the GIL, or 0 */
+} ReleasedGil;
+
 /* A thread that finds its ring empty starts again at the first slot, so it touches and maps only as
  * many as have ever waited for the collector at once. */
 typedef struct {
@@ -342,6 +363,7 @@ typedef struct {
     _Alignas(CACHE_LINE) TailJump tail_jump;
     uint64_t pointers_due;
     CpuReading cpu;
+    ReleasedGil gil;
 
     /* The collector's. */
     _Alignas(CACHE_LINE) _Atomic uint64_t tail;

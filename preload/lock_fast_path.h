@@ -3,6 +3,7 @@
 
 #include "preload/call.h"
 #include "preload/private_mutexes.h"
+#include "preload/python_gil.h"
 
 #include <pthread.h>
 
@@ -11,6 +12,15 @@ INLINE long call_real_on(RowId id, long object)
 {
     void *function = reals[id].function;
     return ((long (*)(long))function)(object);
+}
+
+/* As call_begin(), for a call whose object may be a part of Python's GIL. */
+INLINE bool call_begin_on_lock(Call *call)
+{
+    const uintptr_t object = (uintptr_t)call->arguments[0];
+    if (python_runtime_holds(object) && python_gil_record(call->id, object, call->frame))
+        return false;
+    return call_begin(call);
 }
 
 /* Records a lock that may have to wait. `busy` is whether it is known to be taken. */
@@ -37,7 +47,7 @@ INLINE bool takes_private_mutex(const Call *call)
 INLINE long record_acquire(Call *call)
 {
     const long lock = call->arguments[0];
-    if (!call_begin(call))
+    if (!call_begin_on_lock(call))
         return call_real_on(call->id, lock);
     const bool tried = can_try_first(call);
     if (UNLIKELY(!tried || (int)call_real_on(call->detail, lock) != 0))
@@ -50,7 +60,7 @@ INLINE long record_acquire(Call *call)
 
 INLINE long record_attempt(Call *call)
 {
-    const bool recorded = call_begin(call);
+    const bool recorded = call_begin_on_lock(call);
     const long returned = call_real(call);
     if (!recorded)
         return returned;
@@ -64,7 +74,7 @@ INLINE long record_attempt(Call *call)
 INLINE long record_release(Call *call)
 {
     const long object = call->arguments[0];
-    const bool begun = call_begin(call);
+    const bool begun = call_begin_on_lock(call);
     if (begun)
         call_take_pointers(call);
     if (begun && call->id == ID_pthread_mutex_unlock)

@@ -66,7 +66,8 @@ long record_wait(Call *call)
 
 long record_cond_wait(Call *call)
 {
-    call_begin_and_enter(call);
+    if (call_begin_on_lock(call))
+        call_enter(call, call->entry.object, call->entry.argument);
     if (call->entered)
         private_mutex_note_release(call->entry.argument);
     return call_finish(call);

@@ -2,6 +2,7 @@
 
 #include "preload/arena.h"
 #include "preload/bounds.h"
+#include "preload/python_stacks.h"
 #include "preload/rules.h"
 
 enum { BUCKET_BITS = 15, RECENT_BITS = 9, CALLS_PER_DISPLACEMENT = 61 };
@@ -16,7 +17,7 @@ typedef struct TreeBranch {
     uint32_t reach; /* its largest offset */
     uint32_t count;
     bool relative; /* some check is */
-    bool generated;
+    uint8_t traits;
     _Alignas(sizeof(WordCheck)) WordCheck checks[];
 } TreeBranch;
 
@@ -133,6 +134,13 @@ static bool is_still_generated(const TreeBranch *branch)
                                             : branch->value);
 }
 
+INLINE uint32_t with_python(const WrapperFrame *frame, uint32_t stack, uint8_t traits)
+{
+    return traits & HAS_INTERPRETER && stack_is_remembered(stack)
+               ? python_stacks_recognise(frame, stack)
+               : stack;
+}
+
 /* Goes on from `branch` with every precaution. */
 __attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *frame,
                                                            const TreeBranch *branch)
@@ -142,13 +150,15 @@ __attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *f
     while (branch) {
         const WordCheck *check = probing_difference(base, &window, branch);
         if (check == branch->checks + branch->count) {
-            if (branch->generated && !is_still_generated(branch))
+            if (branch->traits & ENDS_IN_GENERATED_CODE && !is_still_generated(branch))
                 break;
-            return branch->stack;
+            return with_python(frame, branch->stack, branch->traits);
         }
         branch = check ? find_branch(check, read_at(base, check)) : NULL;
     }
-    return walk_stack(frame, full ? NULL : add_stack);
+    uint8_t traits = 0;
+    const uint32_t stack = walk_stack(frame, full ? NULL : add_stack, &traits);
+    return with_python(frame, stack, traits);
 }
 
 /* It calls out only by jumping, so that it has no registers to save. */
@@ -164,8 +174,10 @@ INLINE uint32_t recognise(const WrapperFrame *frame, bool may_be_slow)
                                      : first_difference(base, branch->checks, end);
         if (check != end)
             branch = find_branch(check, read_at(base, check));
-        else if (LIKELY(!branch->generated))
+        else if (LIKELY(!branch->traits))
             return branch->stack;
+        else if (may_be_slow && branch->traits == HAS_INTERPRETER)
+            return python_stacks_recognise(frame, branch->stack);
         else
             break;
     }
@@ -202,7 +214,7 @@ static void insert(TreeBranch *branch, WordCheck *from)
 }
 
 static void add_stack(const WordCheck *checks, uint32_t count, uint32_t stack, uint32_t epoch,
-                      bool generated)
+                      uint8_t traits)
 {
     WordCheck *from = NULL;
     const WordCheck *own = checks, *end = checks + count;
@@ -223,7 +235,7 @@ static void add_stack(const WordCheck *checks, uint32_t count, uint32_t stack, u
         return;
     }
     *branch = (TreeBranch){
-        .from = from, .value = own->value, .stack = stack, .epoch = epoch, .generated = generated};
+        .from = from, .value = own->value, .stack = stack, .epoch = epoch, .traits = traits};
     for (own++; own < end; own++) {
         branch->checks[branch->count++] = *own;
         branch->relative |= own->offset & CHECK_RELATIVE;

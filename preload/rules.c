@@ -3,6 +3,7 @@
 #include "preload/arena.h"
 #include "preload/kernel.h"
 #include "preload/probe_objects.h"
+#include "preload/python_runtime.h"
 #include "preload/real.h"
 #include "preload/ring.h"
 
@@ -84,7 +85,8 @@ static RuleQuestion question_of(uint64_t pc, bool interrupted, const struct link
 
 static CachedRule keep_answer(uint64_t key, const struct link_map *module, const Answer *answer)
 {
-    const CachedRule entry = {answer->rule, answer->value, !real_is_permanent(module)};
+    const CachedRule entry = {answer->rule, answer->value, !real_is_permanent(module),
+                              python_runtime_is_in(module)};
     keep(key, module, &entry);
     return entry;
 }
@@ -170,6 +172,10 @@ void rules_forget(const void *leaving)
     if (leaving && (!unloading || real_is_permanent(unloading)))
         return;
     rules_unloads++;
+    const struct link_map *python = python_runtime.module;
+    if (python && RELAXED(python_runtime.bytes) &&
+        (python == unloading || module_at(python_runtime.start) != python))
+        python_runtime_forget();
     bool voided = false;
     RuleNode *last_kept = NULL;
     for (RuleNode *cached = unloadable; cached; cached = cached->next_unloadable) {

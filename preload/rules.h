@@ -9,6 +9,7 @@ typedef struct {
     Rule rule;
     uint32_t site;
     bool unloadable; /* its module came by dlopen */
+    bool is_python;  /* its module is the interpreter */
 } CachedRule;
 
 /* Changes when entries are voided. Never 0. */

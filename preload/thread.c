@@ -92,8 +92,10 @@ static void take_ring(void)
         map->holder = holder;
         map->token = note.token;
     }
-    if (self.ring)
+    if (self.ring) {
         self.ring->cpu = (CpuReading){0};
+        self.ring->gil = (ReleasedGil){0};
+    }
     if (self.ring && ring_note((Slot){.kind = SLOT_THREAD, .value = sizeof note}, &note)) {
         unannounced_salt = (CipherBlock){0};
         return;

@@ -4,6 +4,7 @@
 #include "preload/kernel.h"
 #include "preload/own_memory.h"
 #include "preload/pool.h"
+#include "preload/python_frames.h"
 #include "preload/rules.h"
 #include "preload/thread.h"
 #include "step.h"
@@ -16,7 +17,9 @@ typedef struct {
     uintptr_t base;
     Window window;
     bool repeatable; /* the checks alone decide this stack */
-    bool unloadable, generated;
+    bool unloadable;
+    uint8_t traits;
+    CPythonGroups python; /* those that are yet to be placed */
     bool switched;
     uintptr_t outermost; /* as for STACK_IS_SWITCHED */
     uint32_t check_count, site_count;
@@ -48,14 +51,16 @@ static bool read_word(Walk *walk, uint64_t address, ReadKind kind, uint64_t *val
     return true;
 }
 
-static void begin(Scratch *scratch, const WrapperFrame *frame)
+static void begin(Scratch *scratch, const WrapperFrame *frame, PythonFrames python)
 {
     scratch->walk = walk_from_frame(frame);
     scratch->walk.read = read_word;
     scratch->base = (uintptr_t)frame;
     scratch->window = (Window){scratch->base, bounds_end(scratch->base)};
     scratch->repeatable = true;
-    scratch->unloadable = scratch->generated = scratch->switched = false;
+    scratch->unloadable = scratch->switched = false;
+    scratch->traits = 0;
+    scratch->python = python.digest ? python_frames_groups(python) : (CPythonGroups){0};
     scratch->outermost = scratch->walk.sp;
     scratch->check_count = scratch->site_count = 0;
     read_word(&scratch->walk, (uint64_t)&frame->return_address, READ_CODE, &scratch->walk.pc);
@@ -76,6 +81,16 @@ static void note_step(Scratch *scratch, const Rule *rule)
         scratch->outermost = sp;
 }
 
+/* The frame that began at `sp` has just been added, and stepped from. */
+static void replace_by_python(Scratch *scratch, uintptr_t sp)
+{
+    scratch->traits |= HAS_INTERPRETER;
+    uint32_t count = scratch->site_count - 1;
+    if (cpython_take_group(&scratch->python, sp, scratch->walk.sp, scratch->sites, &count,
+                           MAX_FRAMES))
+        scratch->site_count = count;
+}
+
 static StepResult walk_frames(Scratch *scratch)
 {
     Walk *walk = &scratch->walk;
@@ -92,26 +107,44 @@ static StepResult walk_frames(Scratch *scratch)
         }
         scratch->sites[scratch->site_count++] = entry.site;
         scratch->unloadable |= entry.unloadable;
-        scratch->generated = entry.site == SITE_GENERATED;
+        scratch->traits |= entry.site == SITE_GENERATED ? ENDS_IN_GENERATED_CODE : 0;
         /* A signal can come anywhere, so such a stack is not worth its memory. */
         if (entry.rule.kind == RULE_SIGNAL)
             scratch->repeatable = false;
+        const uintptr_t sp = walk->sp;
         result = walk_step(walk, &entry.rule);
         note_step(scratch, &entry.rule);
+        if (entry.is_python)
+            replace_by_python(scratch, sp);
     }
     return result;
 }
 
-static uint32_t walk_and_define(Scratch *scratch, const WrapperFrame *frame, Remember *remember)
+typedef struct {
+    const WrapperFrame *frame;
+    PythonFrames python;
+    bool may_last;
+    Remember *remember; /* may be NULL */
+} WalkOrder;
+
+static bool will_last(const Scratch *scratch, const WalkOrder *order)
+{
+    return order->may_last && scratch->repeatable &&
+           shim.region->next_stack < MAX_STACKS - MAX_RINGS;
+}
+
+static uint32_t walk_and_define(Scratch *scratch, const WalkOrder *order)
 {
     const uint32_t epoch = rules_epoch;
-    begin(scratch, frame);
-    const bool cut = walk_frames(scratch) == STEP_CUT;
-
-    Region *region = shim.region;
-    const bool lasts =
-        remember && scratch->repeatable && region->next_stack < MAX_STACKS - MAX_RINGS;
-    const uint32_t id = lasts ? region->next_stack++
+    begin(scratch, order->frame, order->python);
+    bool cut = walk_frames(scratch) == STEP_CUT;
+    const bool lasts = will_last(scratch, order);
+    /* A native stack that lasts is defined as it is, and python_stacks.c adds to it. */
+    if (!lasts && scratch->traits & HAS_INTERPRETER && !order->python.digest) {
+        begin(scratch, order->frame, python_frames_now(true));
+        cut = walk_frames(scratch) == STEP_CUT;
+    }
+    const uint32_t id = lasts ? shim.region->next_stack++
                               : STACK_PASSING | (self.ring->passing_stacks++ % STACK_PASSING);
     const uint64_t extent = (scratch->outermost - scratch->base) & ~(uint64_t)STACK_FLAGS;
     const Slot definition = {.kind = SLOT_STACK,
@@ -121,9 +154,9 @@ static uint32_t walk_and_define(Scratch *scratch, const WrapperFrame *frame, Rem
                              .value = scratch->site_count * sizeof *scratch->sites};
     if (!ring_note(definition, scratch->sites))
         return STACK_UNKNOWN;
-    if (lasts)
-        remember(scratch->checks, scratch->check_count, id, scratch->unloadable ? epoch : 0,
-                 scratch->generated);
+    if (lasts && order->remember)
+        order->remember(scratch->checks, scratch->check_count, id, scratch->unloadable ? epoch : 0,
+                        scratch->traits);
     return id;
 }
 
@@ -141,7 +174,7 @@ static uint32_t take_scratch(void)
     return index;
 }
 
-uint32_t walk_stack(const WrapperFrame *frame, Remember *remember)
+static uint32_t walk_with_scratch(const WalkOrder *order, uint8_t *traits)
 {
     /* A handler that jumped out of here would keep the scratch, and a question, for ever. */
     HOLD_SIGNALS;
@@ -149,9 +182,19 @@ uint32_t walk_stack(const WrapperFrame *frame, Remember *remember)
         return STACK_UNKNOWN;
     const uint64_t since = ring_now();
     const uint32_t index = take_scratch();
-    const uint32_t id =
-        scratches[index] ? walk_and_define(scratches[index], frame, remember) : STACK_UNKNOWN;
+    const uint32_t id = scratches[index] ? walk_and_define(scratches[index], order) : STACK_UNKNOWN;
+    *traits = scratches[index] ? scratches[index]->traits : 0;
     pool_give_back(&pool, index);
     ring_note_stall(since);
     return id;
+}
+
+uint32_t walk_stack(const WrapperFrame *frame, Remember *remember, uint8_t *traits)
+{
+    return walk_with_scratch(&(WalkOrder){frame, .may_last = remember, remember}, traits);
+}
+
+uint32_t walk_python_stack(const WrapperFrame *frame, PythonFrames frames, bool may_last)
+{
+    return walk_with_scratch(&(WalkOrder){frame, frames, may_last, NULL}, &(uint8_t){0});
 }

@@ -129,7 +129,7 @@ static bool load_function(Loader *loader, Bytes *in)
 {
     TraceFunction function = {0};
     function.name = read_string(loader, in);
-    function.source = bytes_enum(in, NAMED_BY_TABLE, NAMED_BY_HEDDLE);
+    function.source = bytes_enum(in, NAMED_BY_RUNTIME, NAMED_BY_HEDDLE);
     function.module = bytes_optional_id(in, loader->trace->modules->len);
     function.address = bytes_number(in);
     function.file = read_string(loader, in);

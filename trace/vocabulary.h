@@ -205,6 +205,7 @@ typedef enum {
     NAMED_BY_MERGED,  /* by one of the symbols of several functions that share their code */
     NAMED_BY_STRING,  /* by the __func__ that it passes to a logger or an assertion */
     NAMED_BY_TABLE,   /* ::handler["get"] */
+    NAMED_BY_RUNTIME, /* by CPython, or by a JIT compiler's list of its code */
     NAMED_BY_THREAD,  /* ::thread["worker"]. graphsh gives these, and no trace has them. */
 } NameSource;
 
@@ -234,8 +235,8 @@ typedef enum {
 /* The words for these three in reports. */
 static inline const char *name_source_word(NameSource source)
 {
-    static const char *const words[] = {"symbol", "address",  "vtable", "heddle",
-                                        "merged", "__func__", "table",  "thread"};
+    static const char *const words[] = {"symbol",   "address", "vtable",  "heddle", "merged",
+                                        "__func__", "table",   "runtime", "thread"};
     return words[source];
 }
 

@@ -1,6 +1,7 @@
 #include "collector/attach/snapshot.h"
 
 #include "collector/capture/boundaries.h"
+#include "collector/capture/python_stack.h"
 #include "collector/os/procfs.h"
 #include "preload/decode.h"
 
@@ -113,14 +114,19 @@ static StackId define_stack(const ThreadSnapshot *snapshot, Tracee *tracee)
     /* The mappings may be stale. An unload count above any of the shim's forces a reread. */
     const uint32_t unloads = UINT32_MAX;
     uint32_t numbers[MAX_FRAMES];
+    uint64_t stack_pointers[MAX_FRAMES];
     for (uint32_t i = 0; i < snapshot->stack.count; i++) {
         const RemoteFrame *frame = &snapshot->stack.frames[i];
         const RuleQuestion question = {frame->pc, frame->interrupted, unloads};
         numbers[i] = frame->kind == CODE_GENERATED
                          ? SITE_GENERATED
                          : address_space_unwind(tracee->space, snapshot->tid, &question).number;
+        stack_pointers[i] = frame->sp;
     }
-    return code_stack(tracee->tasks->code, numbers, snapshot->stack.count, snapshot->stack.cut);
+    NativeStack stack = {snapshot->tid,  snapshot->handle,      numbers,
+                         stack_pointers, snapshot->stack.count, snapshot->stack.cut};
+    python_stack_complete(tracee->tasks->code, tracee->space, &stack);
+    return code_stack(tracee->tasks->code, numbers, stack.count, stack.cut);
 }
 
 void snapshot_record(const ThreadSnapshot *snapshot, TaskTable *tasks, pid_t pid, BoundaryId sample,

@@ -1,6 +1,7 @@
 #include "collector/breakpoints/stack.h"
 
 #include "call_frame.h"
+#include "collector/capture/python_stack.h"
 #include "collector/capture/stack_walk.h"
 
 typedef struct {
@@ -72,6 +73,7 @@ static Rule add_caller(const Walk *frame, void *context)
     look_for_open_call(callers, walk->thread, frame);
     const CallerSite site = site_at(walk->thread, frame->pc, frame->interrupted);
     callers->in_shim += site.in_shim && callers->in_shim == callers->count;
+    callers->stack_pointers[callers->count] = frame->sp;
     callers->sites[callers->count++] = site.entry.number;
     saved_pointers_add_frame(&callers->pointers, frame, &site.entry.rule);
     return site.entry.rule;
@@ -83,6 +85,7 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
     callers->return_pc = callers->return_sp = 0;
     callers->count = callers->in_shim = callers->still_open = 0;
     callers->signalled = false;
+    callers->handle = machine_thread_pointer(registers);
     const mcontext_t context = machine_context(registers);
     saved_pointers_begin(&callers->pointers, &context);
 
@@ -100,6 +103,15 @@ void callers_walk(Callers *callers, WatchedThread *thread, const Registers *regi
 
 StackId callers_stack(const Callers *callers, const WatchedThread *thread, uint32_t skipped)
 {
-    return code_stack(thread->process->tasks->code, callers->sites + skipped,
-                      callers->count - skipped, callers->cut);
+    Code *code = thread->process->tasks->code;
+    uint32_t numbers[MAX_FRAMES];
+    NativeStack stack = {thread->tid,
+                         callers->handle,
+                         numbers,
+                         callers->stack_pointers + skipped,
+                         callers->count - skipped,
+                         callers->cut};
+    memcpy(numbers, callers->sites + skipped, stack.count * sizeof *numbers);
+    python_stack_complete(code, watched_tracee(thread->process)->space, &stack);
+    return code_stack(code, numbers, stack.count, stack.cut);
 }

@@ -6,6 +6,8 @@
 
 typedef struct {
     uint32_t sites[MAX_FRAMES]; /* the function's callers, innermost first */
+    uint64_t stack_pointers[MAX_FRAMES];
+    uint64_t handle; /* the thread's */
     uint32_t count;
     uint32_t in_shim; /* how many of the first are the shim's */
     bool cut;

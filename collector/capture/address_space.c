@@ -363,6 +363,16 @@ Location address_space_locate_data(const AddressSpace *space, uint64_t address)
     return (Location){0};
 }
 
+Location address_space_find_runtime(const AddressSpace *space, Runtime runtime)
+{
+    for (guint i = 0; i < space->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (mapping->module && mapping->module->runtime == runtime && !mapping->unloaded)
+            return location_of(mapping);
+    }
+    return (Location){0};
+}
+
 GArray *address_space_modules(AddressSpace *space, pid_t tid)
 {
     refresh(space, tid);

@@ -51,6 +51,9 @@ FrameCode address_space_frame_code(const AddressSpace *space, Location at, uint6
 /* The module whose writable data held this address when the process was last looked at. */
 Location address_space_locate_data(const AddressSpace *space, uint64_t address);
 
+/* The first module that holds this runtime, as it was then. */
+Location address_space_find_runtime(const AddressSpace *space, Runtime runtime);
+
 /* The Location of each module, as it was then. */
 GArray *address_space_known_modules(const AddressSpace *space);
 /* The same, after rereading the mappings. */

@@ -29,22 +29,30 @@ const BoundaryRow *boundaries_find(const char *symbol)
     return NULL;
 }
 
+static bool is_of_gil(size_t id)
+{
+    return id == ID_take_gil || id == ID_yield_gil || id == ID_drop_gil;
+}
+
 ModuleId boundaries_write(TraceWriter *writer, FunctionId functions[BOUNDARY_COUNT])
 {
     const ModuleId libc = trace_writer_add_module(writer, &(TraceModule){"libc", "libc.so.6", ""});
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t id = 0; id < BOUNDARY_COUNT; id++) {
-        const NameSource source = id == ID_pthread_start_thread ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
+        const NameSource source = rows[id].form == FORM_none ? NAMED_BY_HEDDLE : NAMED_BY_SYMBOL;
+        const ModuleId module = is_of_gil(id) ? NO_ID : libc;
         const FunctionId *same = g_hash_table_lookup(by_name, rows[id].name);
         functions[id] =
             same ? *same
                  : trace_writer_add_function(
-                       writer, &(TraceFunction){rows[id].name, source, libc, .file = ""});
+                       writer, &(TraceFunction){rows[id].name, source, module, .file = ""});
         g_hash_table_insert(by_name, (char *)rows[id].name, &functions[id]);
         const uint32_t flags = (rows[id].traits & TRIES ? BOUNDARY_TRY : 0) |
                                (rows[id].traits & TIMED ? BOUNDARY_TIMED : 0);
         trace_writer_add_boundary(
             writer, &(TraceBoundary){functions[id], rows[id].role, rows[id].groups, flags});
+        if (is_of_gil(id))
+            trace_writer_name_lock(writer, (BoundaryId)id, 0, "GIL");
     }
     return libc;
 }

@@ -1,6 +1,7 @@
 #include "collector/capture/code.h"
 
 #include "collector/capture/boundaries.h"
+#include "collector/capture/runtime_sites.h"
 #include "collector/capture/site_namer.h"
 #include "collector/symbols/names.h"
 #include "common/id_table.h"
@@ -11,6 +12,8 @@ typedef enum {
     KIND_ENTRY, /* an executable's _start */
     KIND_LIBC,
     KIND_LOADER,
+    KIND_INTERPRETER,
+    KIND_PYTHON,
     KIND_STANDS_IN, /* a node of Heddle's own, in place of a frame */
     KIND_SHIM,
     KIND_WRAPPER, /* the shim's, for a boundary */
@@ -24,13 +27,15 @@ typedef enum {
     OWN_UNSAMPLED,
     OWN_GENERATED,
     OWN_UNKNOWN,
+    OWN_PYTHON,
     OWN_COUNT
 } Own;
 
 typedef struct {
     SiteKind part;
-    uint32_t which;      /* an Own for KIND_STANDS_IN, and a boundary for KIND_WRAPPER */
-    KnownModule *module; /* for the parts before those */
+    uint32_t which;            /* an Own for KIND_STANDS_IN, and a boundary for KIND_WRAPPER */
+    KnownModule *module;       /* for the parts before KIND_PYTHON */
+    const RuntimeFrame *frame; /* for that */
     CodePlace place;
     uint64_t key; /* of its entry */
     SiteId id;    /* in the present trace, or NO_ID */
@@ -47,11 +52,13 @@ struct Code {
     ModuleTable *modules;
     SiteNamer *namer;
     ProbeTable *probes;
-    GArray *sites;        /* Site, by number */
-    GArray *free_numbers; /* of the sites of modules that have been closed */
+    RuntimeSites *runtime_sites;
+    GHashTable *python_numbers; /* by RuntimeFrame, which it owns */
+    GArray *sites;              /* Site, by number */
+    GArray *free_numbers;       /* of the sites of modules that have been closed */
     Names *shim_names;
     const KnownModule *shim; /* whose names those are */
-    uint32_t unreadable_number;
+    uint32_t unreadable_number, python_number;
     /* The rest is of the present trace. */
     FunctionId boundary_functions[BOUNDARY_COUNT];
     SiteId own_sites[OWN_COUNT], boundary_sites[BOUNDARY_COUNT];
@@ -99,6 +106,7 @@ void code_restart(Code *code)
     module_table_restart(code->modules);
     site_namer_restart(code->namer);
     probe_table_restart(code->probes);
+    runtime_sites_restart(code->runtime_sites);
     g_hash_table_remove_all(code->site_ids);
     for (guint i = 0; i < code->sites->len; i++)
         g_array_index(code->sites, Site, i).id = NO_ID;
@@ -110,7 +118,20 @@ void code_restart(Code *code)
     code->own_sites[OWN_SIGNAL] = own_site(code, NO_ID, "::[signal]");
     code->own_sites[OWN_UNSAMPLED] = own_site(code, NO_ID, "::[unsampled]");
     code->own_sites[OWN_GENERATED] = own_site(code, NO_ID, "::[generated]");
+    code->own_sites[OWN_PYTHON] = own_site(code, NO_ID, "::[python]");
     code->own_sites[OWN_UNKNOWN] = own_site(code, NO_ID, "::[unknown]");
+}
+
+static guint hash_frame(const void *key)
+{
+    const RuntimeFrame *frame = key;
+    return g_str_hash(frame->name) + frame->line;
+}
+
+static gboolean equal_frames(const void *left, const void *right)
+{
+    const RuntimeFrame *a = left, *b = right;
+    return a->line == b->line && g_str_equal(a->name, b->name) && g_str_equal(a->file, b->file);
 }
 
 Code *code_new(Recording *recording)
@@ -121,12 +142,16 @@ Code *code_new(Recording *recording)
     code->modules = module_table_new(code->writer, recording->debug_search);
     code->namer = site_namer_new(recording, code->modules);
     code->probes = probe_table_new(recording, code->modules);
+    code->runtime_sites = runtime_sites_new(code->writer);
+    code->python_numbers =
+        g_hash_table_new_full(hash_frame, equal_frames, (GDestroyNotify)runtime_frame_free, NULL);
     code->sites = g_array_new(false, false, sizeof(Site));
     code->free_numbers = g_array_new(false, false, sizeof(uint32_t));
     code->site_ids = id_table_new();
     G_STATIC_ASSERT(SITE_GENERATED == 0);
     number_site(code, stand_in(OWN_GENERATED));
     code->unreadable_number = number_site(code, stand_in(OWN_UNKNOWN));
+    code->python_number = number_site(code, stand_in(OWN_PYTHON));
     code_restart(code);
     return code;
 }
@@ -135,6 +160,8 @@ void code_free(Code *code)
 {
     site_namer_free(code->namer);
     probe_table_free(code->probes);
+    runtime_sites_free(code->runtime_sites);
+    g_hash_table_unref(code->python_numbers);
     g_clear_pointer(&code->shim_names, names_close);
     module_table_free(code->modules);
     g_array_unref(code->sites);
@@ -220,6 +247,9 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place)
         return shim_site(code, known, place);
     if (kind == MODULE_LIBC && module_context_base(known->module, place->address))
         return stand_in(OWN_CONTEXT);
+    if (known->runtime == RUNTIME_PYTHON && place->function_start != module_entry(known->module) &&
+        runtime_is_only_python(known->module))
+        return (Site){KIND_INTERPRETER, .module = known, .place = *place};
     const SiteKind part = kind == MODULE_LIBC                                    ? KIND_LIBC
                           : kind == MODULE_LOADER                                ? KIND_LOADER
                           : place->function_start == module_entry(known->module) ? KIND_ENTRY
@@ -244,6 +274,22 @@ UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool
     return kept->entry;
 }
 
+uint32_t code_runtime_site(Code *code, RuntimeFrame *frame)
+{
+    /* A daemon keeps them all, and a program can make functions without end. */
+    enum { MAX_PYTHON_SITES = 1 << 20 };
+    g_autoptr(RuntimeFrame) owned = frame;
+    uint32_t number =
+        frame ? GPOINTER_TO_UINT(g_hash_table_lookup(code->python_numbers, frame)) : 0;
+    if (number)
+        return number;
+    if (!frame || g_hash_table_size(code->python_numbers) == MAX_PYTHON_SITES)
+        return code->unreadable_number;
+    number = number_site(code, (Site){KIND_PYTHON, .frame = frame});
+    g_hash_table_insert(code->python_numbers, g_steal_pointer(&owned), GUINT_TO_POINTER(number));
+    return number;
+}
+
 static Site *site_at(const Code *code, const uint32_t *numbers, size_t index)
 {
     return &g_array_index(code->sites, Site, numbers[index]);
@@ -257,6 +303,8 @@ static SiteId add_site(Code *code, const Site *site)
         return boundary_site(code, site->which);
     if (site->part == KIND_SHIM)
         return NO_ID;
+    if (site->part == KIND_PYTHON)
+        return runtime_sites_add(code->runtime_sites, site->frame);
     const ModuleId module = module_table_id(code->modules, site->module->module);
     SiteId id = id_table_get(code->site_ids, module, site->key);
     if (id == NO_ID) {
@@ -305,24 +353,47 @@ static StackId fold_root(Code *code, const uint32_t *numbers, size_t *count)
                                   : code->own_sites[OWN_MAIN]);
 }
 
+/* The index of the innermost site of that kind, or `count`. */
+static size_t find_kind(const Code *code, const uint32_t *numbers, size_t count, SiteKind kind)
+{
+    size_t index = 0;
+    while (index < count && site_at(code, numbers, index)->part != kind)
+        index++;
+    return index;
+}
+
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
 {
     for (size_t i = 0; i < count; i++)
         if (numbers[i] >= code->sites->len)
             return NO_ID;
+    const bool has_python = find_kind(code, numbers, count, KIND_PYTHON) < count;
     StackId stack = cut ? STACK_CUT : count ? fold_root(code, numbers, &count) : STACK_WHOLE;
     /* A wrapper with frames inside it is shown as its boundary, and so stands for the function of
      * libc that it called: that may be another, as when a lock is tried first. */
     bool in_wrapper = false;
     while (count-- > 0) {
         Site *site = site_at(code, numbers, count);
-        if (site->part == KIND_SHIM)
+        const bool is_replaced = has_python && site->part == KIND_INTERPRETER;
+        if (is_replaced)
+            site->module->is_replaced = true;
+        if (site->part == KIND_SHIM || is_replaced)
             continue;
         if (!in_wrapper || !is_system(site))
             stack = trace_writer_stack(code->writer, stack, id_of(code, site));
         in_wrapper = site->part == KIND_WRAPPER;
     }
     return stack;
+}
+
+StackId code_sampled_stack(Code *code, uint32_t *numbers, size_t count, bool cut)
+{
+    const size_t inner = find_kind(code, numbers, count, KIND_INTERPRETER);
+    if (inner == count || !site_at(code, numbers, inner)->module->is_replaced ||
+        find_kind(code, numbers, count, KIND_PYTHON) < count)
+        return code_stack(code, numbers, count, cut);
+    numbers[inner] = code->python_number;
+    return code_stack(code, numbers, inner + 1, true);
 }
 
 StackId code_unsampled_stack(Code *code)

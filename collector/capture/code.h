@@ -43,11 +43,19 @@ void code_forget_unheld(Code *code);
 /* `pc` is the module's own address. `module` is NULL if its file could not be read. */
 UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool interrupted);
 
+/* The number of a place in a Python function. It takes over `frame`, which may be NULL. */
+uint32_t code_runtime_site(Code *code, RuntimeFrame *frame);
+
 /* The trace's site for one site number, or NO_ID if that is none or is the shim's own. */
 SiteId code_site(Code *code, uint32_t number);
 
-/* The trace's stack for these site numbers, innermost first, or NO_ID if one is not a site. */
+/* The trace's stack for these site numbers, innermost first, or NO_ID if one is not a site. If it
+ * has Python frames, the interpreter's are left out. */
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut);
+
+/* The same for a sample, whose numbers it may change. Where calls have Python frames and the sample
+ * has none, its interpreter's frames would seem to end those. It is then cut at ::[python]. */
+StackId code_sampled_stack(Code *code, uint32_t *numbers, size_t count, bool cut);
 
 /* Whether a whole stack that ends at this site is a thread's own, and no coroutine's. */
 bool code_starts_thread(const Code *code, uint32_t number);

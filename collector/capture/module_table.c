@@ -70,7 +70,8 @@ static KnownModule *add_module(ModuleTable *table, char *identity, Module *modul
                                .entries =
                                    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                                .process = g_ptr_array_new(),
-                               .identity = identity};
+                               .identity = identity,
+                               .runtime = runtime_of(module)};
         g_hash_table_insert(table->by_module, module, known);
     }
     g_hash_table_insert(table->by_identity, identity, known);

@@ -1,7 +1,7 @@
 /* The modules that traced processes have mapped. They outlast a trace, and their ids do not. */
 #pragma once
 
-#include "collector/symbols/module.h"
+#include "collector/runtimes/runtime.h"
 #include "trace/writer.h"
 
 typedef struct ModuleTable ModuleTable;
@@ -14,6 +14,8 @@ typedef struct {
     GArray *start_code;  /* Extent: libc's start-up code in a static program; may be NULL */
     const char *identity;
     uint32_t holds;
+    Runtime runtime;
+    bool is_replaced; /* a stack has had Python frames in place of its own */
 } KnownModule;
 
 ModuleTable *module_table_new(TraceWriter *writer, const DebugSearch *search);

@@ -47,7 +47,7 @@ typedef struct {
     GPtrArray *lock_functions; /* LockFunction: the user's, and then the defaults */
     bool without_default_locks;
     DebugSearch *debug;
-    bool verify_stacks;
+    bool verify_stacks, shows_interpreter;
     bool from_outside;
     bool keeps_paths, without_protocols;
     bool help;

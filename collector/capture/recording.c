@@ -33,6 +33,8 @@ Recording *recording_new(const RecordOptions *options, GError **error)
                                         !options->without_protocols && CIPHER_IS_SUPPORTED(),
                     .keeps_paths = options->keeps_paths,
                     .is_sampled = options->sample_hz != 0,
+                    .shows_python = !options->shows_interpreter && !options->verify_stacks &&
+                                    !options->from_outside,
                     .debug_search = options->debug,
                     .debug_store = debug_store_new(),
                     .warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -122,6 +124,7 @@ static void write_gate(const Recording *recording, Gate *gate)
     const uint32_t wanted = recording->groups |
                             (recording->verification.wanted ? WATCH_VERIFY : 0) |
                             (recording->frames_protocols ? WATCH_BYTES : 0) |
+                            (recording->shows_python ? WATCH_PYTHON : 0) |
                             (recording->start.awaited ? WATCH_HOLDING : 0);
     gate->region->groups = gate->written = recording->is_on ? wanted : 0;
 }
@@ -147,6 +150,16 @@ void recording_turn(Recording *recording, bool on)
     recording->is_on = on;
     for (guint i = 0; i < recording->gates->len; i++)
         write_gate(recording, recording->gates->pdata[i]);
+}
+
+void recording_show_interpreter(Recording *recording)
+{
+    if (recording->shows_python)
+        recording_note(recording, NOTE_REMARK,
+                       "a function of CPython is watched, so its own frames are shown, as with "
+                       "--native");
+    recording->shows_python = false;
+    recording_turn(recording, recording->is_on);
 }
 
 static void stop_holding(Recording *recording)

@@ -19,6 +19,7 @@ typedef struct {
     Clock clock;
     SocketQueue *sockets; /* NULL unless protocols are being framed */
     bool frames_protocols, keeps_paths, is_sampled;
+    bool shows_python;               /* in place of its interpreter */
     uint32_t groups;                 /* Group bits */
     const DebugSearch *debug_search; /* the options'; may be NULL */
     DebugStore *debug_store;
@@ -77,6 +78,9 @@ void recording_remove_gate(Recording *recording, Gate *gate);
 bool recording_check_gate(Recording *recording, Gate *gate);
 
 void recording_turn(Recording *recording, bool on);
+
+/* A function of CPython's own is to be watched, so its frames must be in the stacks. */
+void recording_show_interpreter(Recording *recording);
 
 /* A watched function has been called, which may be what --start-at awaits. */
 void recording_reach(Recording *recording, const char *function, const char *module);

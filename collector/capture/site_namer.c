@@ -52,8 +52,11 @@ static void write_name(SiteNamer *namer, const SiteJob *job, const NamedSite *si
         frames[i] = (TraceSiteFrame){intern_frame(namer, job->module, frame), frame->flags,
                                      frame->instance, frame->file, frame->line};
     }
+    /* The interpreter's frames are left out of stacks, and must not be taken for tail calls. */
+    const bool has_callee = site->callee_module && !(namer->recording->shows_python &&
+                                                     runtime_is_only_python(site->callee_module));
     const FunctionId callee =
-        site->callee_module ? intern_frame(namer, site->callee_module, &site->callee) : NO_ID;
+        has_callee ? intern_frame(namer, site->callee_module, &site->callee) : NO_ID;
     trace_writer_name_site(namer->recording->writer, job->site, frames, named->len, callee);
 }
 

@@ -248,6 +248,8 @@ static const struct {
     {"start-at", 0, "PATTERN", "hold back locks until this boundary is called", FIELD(start_at)},
     {"paths", 0, NULL, "keep HTTP paths and topics in requests' operations", FIELD(keeps_paths)},
     {"no-protocols", 0, NULL, "look at no bytes of any socket", FIELD(without_protocols)},
+    {"native", 0, NULL, "show CPython's own frames and locks, not Python's functions and GIL",
+     FIELD(shows_interpreter)},
     {"verify-stacks", 0, NULL, "check every stack against libunwind's; slow", FIELD(verify_stacks)},
     {"debug-dir", 0, "DIR", "look for debug files here first; repeatable", .take = take_debug_dir,
      .commands = FOR_ALL},

@@ -210,6 +210,10 @@ static void add_plain(Choice *choice, const GArray *modules, bool has_shim, GPtr
         const ListedModule *in = &listed[target->loaded];
         if (g_hash_table_add(module_choice(choice, in->module)->counted, (void *)target->address))
             choice->count++;
+        if (in->module->runtime == RUNTIME_PYTHON) {
+            RECORDING_LOCKED(choice->recording);
+            recording_show_interpreter(choice->recording);
+        }
         const BoundaryRow *row = has_shim ? find_wrapper(choice, in, target->address) : NULL;
         const uint32_t groups = choice->recording->groups;
         const ChosenFunction function = {target->address,

@@ -60,5 +60,5 @@ StackId unwind_sample(Code *code, const AddressSpace *space, const SampleRecord 
     SampleWalk walk = {code, space, sites, 0};
     const StackMemory copy = {-1, sample->stack, sample->stack_bytes};
     const bool cut = stack_walk(registers, copy, MAX_FRAMES, add_frame, &walk, NULL);
-    return walk.count ? code_stack(code, sites, walk.count, cut) : NO_ID;
+    return walk.count ? code_sampled_stack(code, sites, walk.count, cut) : NO_ID;
 }

@@ -30,6 +30,7 @@ void drain_start(Drain *drain, Tracee *root)
     drain->tracees = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     drain->readers = g_ptr_array_new_with_free_func(g_free);
     remembered_stacks_init(&drain->stacks);
+    drain->python_sites = g_hash_table_new(NULL, NULL);
 }
 
 void drain_report_damage(Drain *drain)
@@ -132,26 +133,57 @@ static uint64_t read_head(RingReader *reader)
     return head;
 }
 
-/* A stack in use was defined before, but perhaps in a ring that has not been drained that far. */
-static void scan_for_definitions(Drain *drain)
+typedef void NoteVisitor(Drain *drain, RingReader *reader, RingNote *note);
+
+/* A stack or a site in use was defined before, but perhaps in a ring that has not been drained that
+ * far. */
+static void scan_for_definitions(Drain *drain, SlotKind kind, NoteVisitor *visit)
 {
     find_new_rings(drain);
     for (guint i = 0; i < drain->readers->len; i++) {
         RingReader *reader = drain->readers->pdata[i];
+        uint64_t *scanned = &reader->scanned[kind == SLOT_PYTHON_SITE];
         const uint64_t head = read_head(reader);
         if (head - reader->tail > RING_SLOTS)
             continue;
-        if (reader->scanned - reader->tail > head - reader->tail)
-            reader->scanned = reader->tail;
-        while (reader->scanned != head) {
+        if (*scanned - reader->tail > head - reader->tail)
+            *scanned = reader->tail;
+        while (*scanned != head) {
             RingNote note;
-            const bool is_note = !is_event(read_slot(reader, reader->scanned).kind);
-            const uint64_t taken = is_note ? read_note(reader, reader->scanned, head, &note) : 0;
-            if (taken && note.slot.kind == SLOT_STACK && !(note.slot.stack & STACK_PASSING))
-                ring_note_apply(drain, reader, &note);
-            reader->scanned += MAX(taken, 1);
+            const bool is_note = !is_event(read_slot(reader, *scanned).kind);
+            const uint64_t taken = is_note ? read_note(reader, *scanned, head, &note) : 0;
+            if (taken && note.slot.kind == kind)
+                visit(drain, reader, &note);
+            *scanned += MAX(taken, 1);
         }
     }
+}
+
+static void define_site_early(Drain *drain, RingReader *reader, RingNote *note)
+{
+    ring_note_apply(drain, reader, note);
+}
+
+/* Gives a stack's Python sites our numbers. One that was never defined keeps a number that is none.
+ */
+static void renumber_python_sites(Drain *drain, RingNote *stack)
+{
+    for (size_t i = 0; i < stack->slot.value / sizeof *stack->sites; i++) {
+        void *site = GUINT_TO_POINTER(stack->sites[i]);
+        if (!(stack->sites[i] & SITE_OF_PYTHON))
+            continue;
+        if (!g_hash_table_contains(drain->python_sites, site))
+            scan_for_definitions(drain, SLOT_PYTHON_SITE, define_site_early);
+        stack->sites[i] = GPOINTER_TO_UINT(g_hash_table_lookup(drain->python_sites, site) ?: site);
+    }
+}
+
+static void define_stack_early(Drain *drain, RingReader *reader, RingNote *note)
+{
+    if (note->slot.stack & STACK_PASSING)
+        return;
+    renumber_python_sites(drain, note);
+    ring_note_apply(drain, reader, note);
 }
 
 static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
@@ -163,7 +195,7 @@ static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
     if (id >= STACK_FIRST_REMEMBERED && id < drain->memory.region->first_stack)
         return STACK_CUT;
     if (id < MAX_STACKS && remembered_stacks_get(&drain->stacks, drain->tasks->code, id) == NO_ID)
-        scan_for_definitions(drain);
+        scan_for_definitions(drain, SLOT_STACK, define_stack_early);
     const StackId stack = remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
     if (stack == NO_ID)
         drain_report_damage(drain);
@@ -352,6 +384,8 @@ static uint64_t move_note(Drain *drain, RingReader *reader, uint64_t head, uint6
     if (!taken || note.slot.time > now_ticks)
         return 0;
     const uint64_t time_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
+    if (note.slot.kind == SLOT_STACK)
+        renumber_python_sites(drain, &note);
     if (!apply_note(drain, reader, &note, time_ns))
         return 0;
     /* A thread's note has the salt of its process's key. */
@@ -596,5 +630,6 @@ void drain_finish(Drain *drain, bool ended)
     g_hash_table_unref(drain->tracees);
     g_ptr_array_unref(drain->readers);
     remembered_stacks_clear(&drain->stacks);
+    g_hash_table_unref(drain->python_sites);
     g_clear_pointer(&drain->keys, payload_keys_free);
 }

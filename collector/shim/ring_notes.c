@@ -5,6 +5,7 @@
 #include "collector/capture/io_uring.h"
 #include "collector/capture/shared_mappings.h"
 #include "collector/os/procfs.h"
+#include "collector/runtimes/python_names.h"
 #include "preload/probe_orders.h"
 
 void reader_end_thread(RingReader *reader, bool died)
@@ -81,6 +82,19 @@ static bool define_stack(Drain *drain, RingReader *reader, const RingNote *note)
         return false;
     outline.numbers = note->sites;
     remembered_stacks_define(&drain->stacks, id, stack, &outline);
+    return true;
+}
+
+static bool define_python_site(Drain *drain, const RingNote *note)
+{
+    void *key = GUINT_TO_POINTER(note->slot.stack);
+    if (g_hash_table_contains(drain->python_sites, key))
+        return true;
+    RuntimeFrame *frame = python_name_place(&note->python, note->slot.value);
+    if (!frame)
+        return false;
+    g_hash_table_insert(drain->python_sites, key,
+                        GUINT_TO_POINTER(code_runtime_site(drain->tasks->code, frame)));
     return true;
 }
 
@@ -204,6 +218,8 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
     const uint64_t time_ns = clock_to_ns(&recording->clock, note->slot.time);
     if (note->slot.kind == SLOT_STACK)
         return define_stack(drain, reader, note);
+    if (note->slot.kind == SLOT_PYTHON_SITE)
+        return define_python_site(drain, note);
     if (note->slot.kind == SLOT_THREAD)
         return note->slot.value == sizeof note->thread &&
                begin_thread(drain, reader, &note->thread, time_ns);

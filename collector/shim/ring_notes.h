@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/shim/readers.h"
+#include "preload/cpython.h"
 
 /* A private copy, which the program cannot change while it is read. Unsent bytes are zero. */
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
         VerifyQuestion verify;
         TlsNote tls;
         CpuSpanNote cpu;
+        CPythonPlace python;
     };
 } RingNote;
 

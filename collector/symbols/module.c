@@ -253,6 +253,47 @@ uint64_t module_entry(const Module *module)
     return elf64_getehdr(module->elf)->e_entry;
 }
 
+static uint32_t image_word(const Module *module, uint64_t address)
+{
+    uint32_t word = 0;
+    read_image(module, address, &word, sizeof word);
+    return word;
+}
+
+static uint64_t value_if_named(const Module *module, uint32_t index, const char *wanted)
+{
+    Elf64_Sym symbol = {0};
+    const size_t size = strlen(wanted) + 1;
+    g_autofree char *name = g_malloc0(size);
+    read_image(module, dynamic_value(module, DT_SYMTAB) + index * sizeof symbol, &symbol,
+               sizeof symbol);
+    read_image(module, dynamic_value(module, DT_STRTAB) + symbol.st_name, name, size);
+    return symbol.st_shndx != SHN_UNDEF && memcmp(name, wanted, size) == 0 ? symbol.st_value : 0;
+}
+
+uint64_t module_export(const Module *module, const char *symbol)
+{
+    enum { LONGEST_CHAIN = 1024, ENDS_CHAIN = 1 };
+    struct {
+        uint32_t buckets, first_symbol, bloom_words, bloom_shift;
+    } header = {0};
+    const uint64_t table = dynamic_value(module, DT_GNU_HASH);
+    if (!table || !read_image(module, table, &header, sizeof header) || !header.buckets)
+        return 0;
+    const uint32_t hash = (uint32_t)elf_gnu_hash(symbol);
+    const uint64_t buckets = table + sizeof header + header.bloom_words * sizeof(uint64_t);
+    const uint64_t chains = buckets + header.buckets * sizeof hash;
+    const uint32_t first = image_word(module, buckets + hash % header.buckets * sizeof hash);
+    uint64_t value = 0;
+    for (uint32_t index = first, link = 0;
+         first && !value && !(link & ENDS_CHAIN) && index - first < LONGEST_CHAIN; index++) {
+        link = image_word(module, chains + (index - header.first_symbol) * sizeof hash);
+        if ((link | ENDS_CHAIN) == (hash | ENDS_CHAIN))
+            value = value_if_named(module, index, symbol);
+    }
+    return value;
+}
+
 static bool place_from_table(UnwindTable *table, uint64_t pc, CodePlace *place)
 {
     Dwarf_Frame *row = table ? unwind_table_row(table, place->address) : NULL;

@@ -51,6 +51,8 @@ bool module_bias(const Module *module, uint64_t start, uint64_t file_offset, uin
 /* This includes .bss. With `writable`, it is only what the program can write once loaded. */
 void module_extent(const Module *module, bool writable, uint64_t *start, uint64_t *end);
 uint64_t module_entry(const Module *module);
+/* The address of a symbol that it exports, from its GNU hash table; or 0. */
+uint64_t module_export(const Module *module, const char *symbol);
 
 typedef struct {
     Rule rule;

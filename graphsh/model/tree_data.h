@@ -38,7 +38,7 @@ static inline bool function_is_inferred(const TreeFunction *function)
 static inline bool function_has_name(const TreeFunction *function)
 {
     return function->name != function->original || function->source == NAMED_BY_SYMBOL ||
-           function_is_inferred(function);
+           function->source == NAMED_BY_RUNTIME || function_is_inferred(function);
 }
 
 /* Whether its name, an address or a slot's number, says nothing of what it does. */

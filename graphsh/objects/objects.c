@@ -193,6 +193,13 @@ static void note_if_own_lock(const Finder *finder, Life *life)
         life->own_name = trace_find_lock_name(finder->trace, call->boundary, call->argument);
 }
 
+/* Python's GIL has boundaries of its own, each of which has its name. */
+static void name_if_runtime_lock(const Finder *finder, Life *life)
+{
+    if (!(trace_boundary(finder->trace, finder->call.boundary)->flags & BOUNDARY_OWN_LOCK))
+        life->own_name = trace_find_lock_name(finder->trace, finder->call.boundary, 0);
+}
+
 static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
 {
     SharedPlace place;
@@ -203,6 +210,8 @@ static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
         is_shared ? use_shared(finder, kind, address, place) : use_private(finder, kind, address);
     if (finder->objects->has_own_locks && kind == OBJECT_LOCK)
         note_if_own_lock(finder, life_of(finder->objects, id));
+    if (kind == OBJECT_LOCK && life_of(finder->objects, id)->object.first == finder->id)
+        name_if_runtime_lock(finder, life_of(finder->objects, id));
     if (finder->role == ROLE_LOCK_DESTROY && finder->call.result == 0) {
         life_of(finder->objects, id)->destroyed = true;
         end_life(finder, life_of(finder->objects, id));

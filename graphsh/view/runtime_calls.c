@@ -46,10 +46,15 @@ bool runtime_synchronises(const CallTree *tree, InvocationId call)
 {
     if (!is_synchronisation(tree_role_of(tree, call)))
         return false;
+    if (g_pattern_match_simple("::*_gil", tree_function(tree, tree_function_of(tree, call))->name))
+        return true;
     for (int depth = 0; depth < NEAR_CALLERS && (call = tree_parent_of(tree, call)) != NO_ID;
          depth++) {
-        if ((depth == 0 && runtime_has_function(tree, call)) ||
-            matches_any(FUNCTIONS, tree_function(tree, tree_function_of(tree, call))->name))
+        const TreeFunction *caller = tree_function(tree, tree_function_of(tree, call));
+        /* Under a Python function, it is the interpreter that has made the call. */
+        const bool is_runtime =
+            runtime_has_function(tree, call) || caller->source == NAMED_BY_RUNTIME;
+        if ((depth == 0 && is_runtime) || matches_any(FUNCTIONS, caller->name))
             return true;
     }
     return false;

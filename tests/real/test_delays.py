@@ -19,7 +19,7 @@ def tiers(tmp_path_factory):
 
 
 @pytest.mark.parametrize("delay, said, drawn", [
-    ("sleep", r"asleep in gunicorn \(.*clock_nanosleep", "clock_nanosleep"),
+    ("sleep", r"asleep in gunicorn \(.*clock_nanosleep under visits", "clock_nanosleep"),
     ("lock", r"waiting for a lock in gunicorn \(.*held by t\d", "sem_wait"),
     # Those that wait for Redis meanwhile take as long.
     ("backend", r"(asleep|queued) in redis-server \(.*nanosleep under debugCommand", "redis"),

@@ -110,7 +110,7 @@ typedef struct {
     const uint16_t *slot_mask;
 } RseqTarget;
 
-enum { RING_SLOTS_AT = 320 };
+enum { RING_SLOTS_AT = 384 };
 
 /* Begins a sequence that ends at label 2, with the ring in r11 and its head in rax. */
 #define RSEQ_BEGIN                                                               \
