@@ -182,6 +182,9 @@ static inline bool stack_is_remembered(uint32_t stack)
  * the last frame before that. */
 enum { STACK_IS_CUT = 1, STACK_IS_SWITCHED = 2, STACK_FLAGS = 3 };
 
+/* In a RuleQuestion: the loader knows of no module there. */
+#define UNLOADS_OF_GENERATED_CODE (UINT32_MAX - 1)
+
 /* Any other site is a number that the collector gave in an answer. */
 enum { SITE_GENERATED, SITE_FIRST_ANSWERED };
 

@@ -52,9 +52,10 @@ static void find_places(const WrapperFrame *frame, RegisterPlaces *places, uint3
         if (!rules_find(walk->pc, false, &entry) || entry.rule.kind == RULE_SIGNAL)
             return;
         const uint64_t saved = walk_frame_pointer_place(walk) - base;
-        if (entry.rule.kind == RULE_CUT && saved < places->extent && saved % sizeof saved == 0)
+        const bool is_generated = entry.rule.kind == RULE_CUT || entry.rule.is_frame_pointer;
+        if (is_generated && saved < places->extent && saved % sizeof saved == 0)
             places->frame_pointer = (int32_t)saved;
-        if (walk_step(walk, &entry.rule) != STEP_DONE)
+        if (is_generated || walk_step(walk, &entry.rule) != STEP_DONE)
             return;
     }
 }

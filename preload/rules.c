@@ -73,20 +73,23 @@ static void keep(uint64_t key, const struct link_map *module, const CachedRule *
 static const RuleNode *find_kept(uint64_t key)
 {
     for (const RuleNode *cached = *bucket_of(key); cached && key; cached = cached->next)
-        if (RELAXED(cached->key) == key)
+        /* A module may since have been loaded where generated code was. */
+        if (RELAXED(cached->key) == key && (cached->module || !module_at(address_of(key))))
             return cached;
     return NULL;
 }
 
 static RuleQuestion question_of(uint64_t pc, bool interrupted, const struct link_map *module)
 {
+    if (!module)
+        return (RuleQuestion){pc, interrupted, UNLOADS_OF_GENERATED_CODE};
     return (RuleQuestion){pc, interrupted, real_is_permanent(module) ? 0 : rules_unloads};
 }
 
 static CachedRule keep_answer(uint64_t key, const struct link_map *module, const Answer *answer)
 {
-    const CachedRule entry = {answer->rule, answer->value, !real_is_permanent(module),
-                              python_runtime_is_in(module)};
+    const CachedRule entry = {answer->rule, answer->value, module && !real_is_permanent(module),
+                              module && python_runtime_is_in(module)};
     keep(key, module, &entry);
     return entry;
 }
@@ -100,7 +103,8 @@ bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry)
         return true;
     }
     const struct link_map *module = module_at(address_of(key));
-    if (!module) {
+    /* A signal can find generated code anywhere, also before it has set its frame pointer. */
+    if (!module && interrupted) {
         *entry = (CachedRule){.rule.kind = RULE_CUT, .site = SITE_GENERATED};
         return true;
     }

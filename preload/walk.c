@@ -107,7 +107,8 @@ static StepResult walk_frames(Scratch *scratch)
         }
         scratch->sites[scratch->site_count++] = entry.site;
         scratch->unloadable |= entry.unloadable;
-        scratch->traits |= entry.site == SITE_GENERATED ? ENDS_IN_GENERATED_CODE : 0;
+        if (entry.site == SITE_GENERATED && entry.rule.kind == RULE_CUT)
+            scratch->traits |= ENDS_IN_GENERATED_CODE;
         /* A signal can come anywhere, so such a stack is not worth its memory. */
         if (entry.rule.kind == RULE_SIGNAL)
             scratch->repeatable = false;

@@ -18,10 +18,9 @@ static CallerSite site_at(WatchedThread *thread, uint64_t pc, bool interrupted)
         return *kept;
     AddressSpace *space = watched_tracee(process)->space;
     const Location at = address_space_locate(space, thread->tid, pc - !interrupted, 0);
-    CallerSite site = {{SITE_GENERATED, {.kind = RULE_CUT}},
-                       at.module && module_kind(at.module->module) == MODULE_SHIM};
-    if (at.path)
-        site.entry = address_space_unwind(space, thread->tid, &(RuleQuestion){pc, interrupted, 0});
+    CallerSite site = {.in_shim = at.module && module_kind(at.module->module) == MODULE_SHIM};
+    const RuleQuestion question = {pc, interrupted, at.path ? 0 : UNLOADS_OF_GENERATED_CODE};
+    site.entry = address_space_unwind(space, thread->tid, &question);
     g_hash_table_insert(process->places, key, g_memdup2(&site, sizeof site));
     return site;
 }

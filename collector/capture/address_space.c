@@ -24,6 +24,7 @@ struct AddressSpace {
     ProcessId process;
     GArray *mappings;
     ModuleHold *hold;
+    JitImage *jit;              /* NULL until generated code of a known runtime is met */
     char *executable, *program; /* NULL after a fork, which inherits that module */
     FILE *maps; /* kept open: a process can later make itself unreadable, but not take this back */
 };
@@ -253,6 +254,9 @@ void address_space_map(AddressSpace *space, pid_t tid, const MappedCode *code)
 AddressSpace *address_space_fork(const AddressSpace *parent, ProcessId process)
 {
     AddressSpace *space = new_space(parent->code, process, parent->hold);
+    space->jit = parent->jit;
+    if (space->jit)
+        space->jit->holds++;
     for (guint i = 0; i < parent->mappings->len; i++) {
         Mapping mapping = g_array_index(parent->mappings, Mapping, i);
         g_ref_string_acquire(mapping.path);
@@ -295,6 +299,8 @@ void address_space_free(AddressSpace *space)
     if (space->maps)
         fclose(space->maps);
     g_array_unref(space->mappings);
+    if (space->jit)
+        space->jit->holds--;
     module_hold_unref(space->hold);
     g_free(space->executable);
     g_free(space->program);
@@ -340,10 +346,43 @@ static bool has_died(pid_t tid)
     return tid && (sizes ? g_str_has_prefix(sizes, "0 ") : kill(tid, 0) != 0 && errno == ESRCH);
 }
 
+/* A runtime maps its jitdump file as code, so that profilers learn of it. */
+static int open_jitdump(const AddressSpace *space, pid_t tid)
+{
+    for (guint i = 0; i < space->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        if (g_pattern_match_simple("*/jit-*.dump", mapping->path))
+            return open_file(space, tid, mapping);
+    }
+    return -1;
+}
+
+JitImage *address_space_jit(AddressSpace *space, pid_t tid)
+{
+    if (space->jit || space->recording->verification.wanted)
+        return space->jit;
+    Location at = address_space_find_runtime(space, RUNTIME_JVM);
+    if (!at.module)
+        at = address_space_find_runtime(space, RUNTIME_V8);
+    if (!at.module)
+        return NULL;
+    /* The runtime has mapped that file, and copies of its own code, without the loader. */
+    if (space->process != NO_ID)
+        refresh(space, tid);
+    const JitRuntime runtime = {at.module->module, at.bias, at.module->runtime,
+                                open_jitdump(space, tid)};
+    return space->jit = jit_table_hold(code_jit(space->code), tid, &runtime);
+}
+
 UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question)
 {
-    const Location at =
-        address_space_locate(space, tid, question->pc - !question->interrupted, question->unloads);
+    const uint64_t address = question->pc - !question->interrupted;
+    const bool is_generated = question->unloads == UNLOADS_OF_GENERATED_CODE;
+    JitImage *jit = is_generated ? address_space_jit(space, tid) : NULL;
+    const Location at = is_generated ? address_space_recall(space, address)
+                                     : address_space_locate(space, tid, address, question->unloads);
+    if (is_generated && !(at.module && at.module->runtime == RUNTIME_V8))
+        return code_generated_entry(space->code, jit, question->pc, question->interrupted);
     if (!at.module && !has_died(tid))
         recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
                        at.path ? at.path : "some of the program's code");

@@ -59,4 +59,7 @@ GArray *address_space_known_modules(const AddressSpace *space);
 /* The same, after rereading the mappings. */
 GArray *address_space_modules(AddressSpace *space, pid_t tid);
 
+/* What is known of its generated code; NULL unless it has a JVM or V8. `tid` is of the process. */
+JitImage *address_space_jit(AddressSpace *space, pid_t tid);
+
 UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question);

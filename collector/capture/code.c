@@ -14,6 +14,7 @@ typedef enum {
     KIND_LOADER,
     KIND_INTERPRETER,
     KIND_PYTHON,
+    KIND_GENERATED,
     KIND_STANDS_IN, /* a node of Heddle's own, in place of a frame */
     KIND_SHIM,
     KIND_WRAPPER, /* the shim's, for a boundary */
@@ -36,6 +37,7 @@ typedef struct {
     uint32_t which;            /* an Own for KIND_STANDS_IN, and a boundary for KIND_WRAPPER */
     KnownModule *module;       /* for the parts before KIND_PYTHON */
     const RuntimeFrame *frame; /* for that */
+    JitAddress *generated;     /* for KIND_GENERATED */
     CodePlace place;
     uint64_t key; /* of its entry */
     SiteId id;    /* in the present trace, or NO_ID */
@@ -53,6 +55,7 @@ struct Code {
     SiteNamer *namer;
     ProbeTable *probes;
     RuntimeSites *runtime_sites;
+    JitTable *jit;
     GHashTable *python_numbers; /* by RuntimeFrame, which it owns */
     GArray *sites;              /* Site, by number */
     GArray *free_numbers;       /* of the sites of modules that have been closed */
@@ -107,6 +110,7 @@ void code_restart(Code *code)
     site_namer_restart(code->namer);
     probe_table_restart(code->probes);
     runtime_sites_restart(code->runtime_sites);
+    jit_table_restart(code->jit);
     g_hash_table_remove_all(code->site_ids);
     for (guint i = 0; i < code->sites->len; i++)
         g_array_index(code->sites, Site, i).id = NO_ID;
@@ -134,6 +138,18 @@ static gboolean equal_frames(const void *left, const void *right)
     return a->line == b->line && g_str_equal(a->name, b->name) && g_str_equal(a->file, b->file);
 }
 
+static void free_number(Code *code, uint32_t number)
+{
+    g_array_index(code->sites, Site, number) = (Site){KIND_SHIM, .id = NO_ID};
+    g_array_append_val(code->free_numbers, number);
+}
+
+static void forget_generated(JitImage *image, void *code)
+{
+    HASH_TABLE_FOR_EACH(image->numbers, key, number)
+        free_number(code, GPOINTER_TO_UINT(number));
+}
+
 Code *code_new(Recording *recording)
 {
     Code *code = g_new0(Code, 1);
@@ -143,6 +159,7 @@ Code *code_new(Recording *recording)
     code->namer = site_namer_new(recording, code->modules);
     code->probes = probe_table_new(recording, code->modules);
     code->runtime_sites = runtime_sites_new(code->writer);
+    code->jit = jit_table_new(recording, code->runtime_sites, forget_generated, code);
     code->python_numbers =
         g_hash_table_new_full(hash_frame, equal_frames, (GDestroyNotify)runtime_frame_free, NULL);
     code->sites = g_array_new(false, false, sizeof(Site));
@@ -158,6 +175,7 @@ Code *code_new(Recording *recording)
 
 void code_free(Code *code)
 {
+    jit_table_free(code->jit);
     site_namer_free(code->namer);
     probe_table_free(code->probes);
     runtime_sites_free(code->runtime_sites);
@@ -185,6 +203,11 @@ ProbeTable *code_probes(const Code *code)
     return code->probes;
 }
 
+JitTable *code_jit(const Code *code)
+{
+    return code->jit;
+}
+
 bool code_is_named(const Code *code)
 {
     return site_namer_is_idle(code->namer);
@@ -194,11 +217,8 @@ static void forget_module(void *data, void *context)
 {
     const KnownModule *known = data;
     Code *code = context;
-    HASH_TABLE_FOR_EACH(known->entries, kept, value) {
-        const uint32_t number = ((KeptEntry *)kept)->entry.number;
-        g_array_index(code->sites, Site, number) = (Site){KIND_SHIM, .id = NO_ID};
-        g_array_append_val(code->free_numbers, number);
-    }
+    HASH_TABLE_FOR_EACH(known->entries, kept, value)
+        free_number(code, ((KeptEntry *)kept)->entry.number);
     if (known == code->shim) {
         g_clear_pointer(&code->shim_names, names_close);
         code->shim = NULL;
@@ -264,7 +284,11 @@ UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool
     const uint64_t key = pc << 1 | interrupted;
     KeptEntry *kept = g_hash_table_lookup(module->entries, &key);
     if (!kept) {
-        const CodePlace place = module_place(module->module, pc, interrupted);
+        CodePlace place = module_place(module->module, pc, interrupted);
+        /* V8's builtins are generated too, but when it is built. */
+        if (module->runtime == RUNTIME_V8 && place.rule.kind == RULE_CUT && !interrupted &&
+            place.function_start == place.address && !code->recording->verification.wanted)
+            place.rule = rule_of_frame_pointer();
         Site site = make_site(code, module, &place);
         site.key = key;
         kept = g_new(KeptEntry, 1);
@@ -272,6 +296,24 @@ UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool
         g_hash_table_add(module->entries, kept);
     }
     return kept->entry;
+}
+
+UnwindEntry code_generated_entry(Code *code, JitImage *image, uint64_t pc, bool interrupted)
+{
+    enum { MAX_GENERATED_SITES = 1 << 18 };
+    UnwindEntry entry = {SITE_GENERATED, {.kind = RULE_CUT}};
+    if (!image || !image->process)
+        return entry;
+    void *key = (void *)(pc << 1 | interrupted);
+    entry.number = GPOINTER_TO_UINT(g_hash_table_lookup(image->numbers, key));
+    if (!entry.number && g_hash_table_size(image->numbers) < MAX_GENERATED_SITES) {
+        JitAddress *address = jit_process_address(image->process, pc, interrupted);
+        entry.number = number_site(code, (Site){KIND_GENERATED, .generated = address});
+        g_hash_table_insert(image->numbers, key, GUINT_TO_POINTER(entry.number));
+    }
+    if (!interrupted)
+        entry.rule = rule_of_frame_pointer();
+    return entry;
 }
 
 uint32_t code_runtime_site(Code *code, RuntimeFrame *frame)
@@ -318,6 +360,8 @@ static SiteId add_site(Code *code, const Site *site)
  * is slow to decompress. */
 static SiteId id_of(Code *code, Site *site)
 {
+    if (site->part == KIND_GENERATED)
+        return jit_address_use(site->generated);
     if (site->id == NO_ID)
         site->id = add_site(code, site);
     return site->id;
@@ -362,6 +406,11 @@ static size_t find_kind(const Code *code, const uint32_t *numbers, size_t count,
     return index;
 }
 
+bool code_stack_can_expire(const Code *code, const uint32_t *numbers, size_t count)
+{
+    return find_kind(code, numbers, count, KIND_GENERATED) < count;
+}
+
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
 {
     for (size_t i = 0; i < count; i++)
@@ -404,4 +453,5 @@ StackId code_unsampled_stack(Code *code)
 void code_finish_naming(Code *code)
 {
     site_namer_catch_up(code->namer);
+    jit_table_catch_up(code->jit);
 }

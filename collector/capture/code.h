@@ -2,6 +2,7 @@
  * outlast a trace. A trace is given a site when one of its stacks first has it. */
 #pragma once
 
+#include "collector/capture/jit_table.h"
 #include "collector/capture/module_table.h"
 #include "collector/capture/probe_table.h"
 #include "collector/capture/recording.h"
@@ -29,6 +30,7 @@ void code_free(Code *code);
 Recording *code_recording(const Code *code);
 ModuleTable *code_modules(const Code *code);
 ProbeTable *code_probes(const Code *code);
+JitTable *code_jit(const Code *code);
 
 /* The writer has begun another trace. Gives it the boundaries. */
 void code_restart(Code *code);
@@ -42,6 +44,13 @@ void code_forget_unheld(Code *code);
 
 /* `pc` is the module's own address. `module` is NULL if its file could not be read. */
 UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool interrupted);
+
+/* The same for generated code. `image` is NULL if its runtime is unknown. An interrupted frame may
+ * not have set its frame pointer yet, so its rule is a cut. */
+UnwindEntry code_generated_entry(Code *code, JitImage *image, uint64_t pc, bool interrupted);
+
+/* Whether the trace's stack for these numbers holds only until jit_table_reviews() changes. */
+bool code_stack_can_expire(const Code *code, const uint32_t *numbers, size_t count);
 
 /* The number of a place in a Python function. It takes over `frame`, which may be NULL. */
 uint32_t code_runtime_site(Code *code, RuntimeFrame *frame);

@@ -45,8 +45,9 @@ static FunctionId function_of(RuntimeSites *sites, const RuntimeFrame *frame)
     g_autofree char *key = g_strdup_printf("%x %s", package, frame->name);
     void *id = NULL;
     if (!g_hash_table_lookup_extended(sites->functions, key, NULL, &id)) {
-        const TraceFunction function = {frame->name, NAMED_BY_RUNTIME, package,
-                                        .file = frame->file};
+        const TraceFunction function = {
+            frame->name, g_str_has_prefix(frame->name, "::[") ? NAMED_BY_HEDDLE : NAMED_BY_RUNTIME,
+            package, .file = frame->file};
         id = GUINT_TO_POINTER(trace_writer_add_function(sites->writer, &function));
         g_hash_table_insert(sites->functions, g_steal_pointer(&key), id);
     }
@@ -57,7 +58,8 @@ SiteId runtime_sites_add(RuntimeSites *sites, const RuntimeFrame *frame)
 {
     const SiteId site =
         trace_writer_add_site(sites->writer, &(TraceSite){NO_ID, 0, function_of(sites, frame)});
-    runtime_sites_name(sites, site, frame);
+    if (frame->line)
+        runtime_sites_name(sites, site, frame);
     return site;
 }
 

@@ -1,26 +1,11 @@
 #include "collector/runtimes/python_memory.h"
 
-#include <sys/uio.h>
-
-static uint8_t load_byte(PythonMemory *process, uint64_t address)
-{
-    const uint64_t number = address / PAGE_BYTES, index = number % PYTHON_KEPT_PAGES;
-    if (!number || process->page_numbers[index] != number) {
-        const struct iovec here = {process->pages[index], PAGE_BYTES},
-                           there = {(void *)(number * PAGE_BYTES), PAGE_BYTES};
-        const bool is_read = process_vm_readv(process->tid, &here, 1, &there, 1, 0) == PAGE_BYTES;
-        process->page_numbers[index] = is_read ? number : 0;
-        process->memory.failed |= !is_read;
-    }
-    return process->pages[index][address % PAGE_BYTES];
-}
-
 static uint64_t load(CPythonMemory *memory, uint64_t address, size_t bytes)
 {
-    uint64_t value = 0;
-    while (bytes-- > 0 && !memory->failed)
-        value = value << 8 | load_byte((PythonMemory *)memory, address + bytes);
-    return memory->failed ? 0 : value;
+    PagedMemory *pages = &((PythonMemory *)memory)->pages;
+    const uint64_t value = paged_memory_load(pages, address, bytes);
+    memory->failed = pages->failed;
+    return value;
 }
 
 PythonMemory *python_memory_new(const Module *interpreter, uint64_t bias, pid_t tid)
@@ -30,7 +15,7 @@ PythonMemory *python_memory_new(const Module *interpreter, uint64_t bias, pid_t 
         return NULL;
     g_autofree PythonMemory *process = g_new0(PythonMemory, 1);
     CPythonMemory *memory = &process->memory;
-    process->tid = tid;
+    process->pages.tid = tid;
     process->runtime = bias + module_export(interpreter, "_PyRuntime");
     memory->load = load;
     memory->code_type = bias + module_export(interpreter, "PyCode_Type");

@@ -1,19 +1,14 @@
-/* The memory of another process that has a CPython interpreter. It keeps the pages that it has
- * read, so it is for one look at the process. */
+/* The memory of another process that has a CPython interpreter. It is for one look. */
 #pragma once
 
+#include "collector/runtimes/paged_memory.h"
 #include "collector/symbols/module.h"
 #include "preload/cpython.h"
-#include "preload/layout.h"
-
-enum { PYTHON_KEPT_PAGES = 16 };
 
 typedef struct {
     CPythonMemory memory; /* first, so that its load() can find the rest */
-    pid_t tid;
-    uint64_t runtime; /* the address of _PyRuntime */
-    uint64_t page_numbers[PYTHON_KEPT_PAGES];
-    uint8_t pages[PYTHON_KEPT_PAGES][PAGE_BYTES];
+    uint64_t runtime;     /* the address of _PyRuntime */
+    PagedMemory pages;
 } PythonMemory;
 
 /* For g_free(). NULL if the process cannot be read, or cpython.h does not know the version. */

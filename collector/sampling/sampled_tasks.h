@@ -32,8 +32,8 @@ void sampled_map(SampledTasks *table, const MapRecord *record);
 void sampled_overflow(SampledTasks *table);
 
 typedef struct {
-    LifeId thread;             /* it is in the trace now */
-    const AddressSpace *space; /* NULL if its mappings are not known */
+    LifeId thread;       /* it is in the trace now */
+    AddressSpace *space; /* NULL if its mappings are not known */
 } SampleOwner;
 
 SampleOwner sampled_owner(SampledTasks *table, const SampleId *id);

@@ -7,7 +7,8 @@ enum { LONGEST_EPILOGUE = 256 };
 
 typedef struct {
     Code *code;
-    const AddressSpace *space;
+    AddressSpace *space;
+    pid_t pid;
     uint32_t *sites, count;
 } SampleWalk;
 
@@ -28,6 +29,31 @@ static SavedRegister after_pop(Module *module, uint64_t pc, const Rule *rule, Sa
     return saved;
 }
 
+static bool may_be_return_address(const SampleWalk *walk, uint64_t word, uint64_t nearby_code)
+{
+    enum { CODE_REACH = 256 << 20 };
+    return word - nearby_code + CODE_REACH < 2UL * CODE_REACH ||
+           address_space_recall(walk->space, word).path;
+}
+
+/* Before a function has set its frame pointer, and after it has restored its caller's, the chain
+ * would skip that caller. Its return address is then one of the two words on top of the stack. */
+static bool has_own_frame(const SampleWalk *walk, const Walk *frame)
+{
+    Walk *reader = (Walk *)frame;
+    const Rule rule = rule_of_frame_pointer();
+    uint64_t top = 0, next = 0, chain = 0, caller = 0;
+    if (!walk_register(reader, rule.base, &chain) ||
+        !frame->read(reader, chain + sizeof chain, READ_CODE, &caller) ||
+        !frame->read(reader, frame->sp, READ_CODE, &top) ||
+        !frame->read(reader, frame->sp + sizeof top, READ_CODE, &next))
+        return false;
+    return chain == frame->sp || !(may_be_return_address(walk, top, frame->pc) ||
+                                   may_be_return_address(walk, top, caller) ||
+                                   may_be_return_address(walk, next, frame->pc) ||
+                                   may_be_return_address(walk, next, caller));
+}
+
 /* A sample that is inside the shim gets no frames. */
 static Rule add_frame(const Walk *frame, void *context)
 {
@@ -42,6 +68,13 @@ static Rule add_frame(const Walk *frame, void *context)
         return entry.rule;
     if (at.path)
         entry = code_unwind_entry(walk->code, at.module, own.pc, own.interrupted);
+    JitImage *jit = at.path ? NULL : address_space_jit(walk->space, walk->pid);
+    if (jit)
+        entry = code_generated_entry(walk->code, jit, frame->pc, frame->interrupted);
+    const bool keeps_chain =
+        jit ? jit->process != NULL : at.module && at.module->runtime == RUNTIME_V8;
+    if (keeps_chain && entry.rule.kind == RULE_CUT && has_own_frame(walk, frame))
+        entry.rule = rule_of_frame_pointer();
     for (int i = 0; is_innermost && i < SAVED_REGISTERS; i++) {
         SavedRegister *saved = frame_saved_register(&entry.rule, i);
         *saved = after_pop(at.module->module, own.pc, &entry.rule, *saved);
@@ -50,14 +83,14 @@ static Rule add_frame(const Walk *frame, void *context)
     return frame_rule_after_push(entry.rule, own.pushed);
 }
 
-StackId unwind_sample(Code *code, const AddressSpace *space, const SampleRecord *sample)
+StackId unwind_sample(Code *code, AddressSpace *space, const SampleRecord *sample)
 {
     if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
         return STACK_CUT;
     mcontext_t registers = {0};
     frame_copy_sampled(&registers, sample->registers);
     uint32_t sites[MAX_FRAMES];
-    SampleWalk walk = {code, space, sites, 0};
+    SampleWalk walk = {code, space, (pid_t)sample->id.pid, sites, 0};
     const StackMemory copy = {-1, sample->stack, sample->stack_bytes};
     const bool cut = stack_walk(registers, copy, MAX_FRAMES, add_frame, &walk, NULL);
     return walk.count ? code_sampled_stack(code, sites, walk.count, cut) : NO_ID;

@@ -5,4 +5,4 @@
 #include "collector/sampling/records.h"
 
 /* NO_ID if the thread was running the shim's own code. Hold the recording's lock. */
-StackId unwind_sample(Code *code, const AddressSpace *space, const SampleRecord *sample);
+StackId unwind_sample(Code *code, AddressSpace *space, const SampleRecord *sample);

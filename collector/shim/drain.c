@@ -529,6 +529,7 @@ static void answer_questions(Drain *drain)
 
 void drain_all(Drain *drain)
 {
+    remembered_stacks_expire(&drain->stacks, drain->tasks->code);
     drain_rings(drain);
     if (drain->has_questions)
         answer_questions(drain);

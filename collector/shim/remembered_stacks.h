@@ -10,12 +10,15 @@ typedef struct {
     int64_t extent;          /* the distance to its outermost frame */
     uint32_t depth;
     bool cut;
+    bool can_expire;
     bool is_of_thread; /* it leads to the start of a thread */
 } StackOutline;
 
 typedef struct {
     GArray *in_trace;       /* StackId by the shim's id, or NO_ID */
     GPtrArray *definitions; /* StackOutline by the same, or NULL */
+    GArray *expiring;       /* the ids of those with generated code, as uint32_t */
+    uint64_t reviews;       /* as jit_table_reviews(), when those were last forgotten */
 } RememberedStacks;
 
 void remembered_stacks_init(RememberedStacks *stacks);
@@ -40,6 +43,9 @@ static inline StackId remembered_stacks_peek(const RememberedStacks *stacks, uin
 
 /* NO_ID unless it has been defined. */
 StackId remembered_stacks_get(RememberedStacks *stacks, Code *code, uint32_t id);
+
+/* Forgets the trace's stacks that have generated code, if that has been reviewed since. */
+void remembered_stacks_expire(RememberedStacks *stacks, const Code *code);
 
 /* Another trace has begun. */
 void remembered_stacks_restart(RememberedStacks *stacks);

@@ -81,6 +81,7 @@ static bool define_stack(Drain *drain, RingReader *reader, const RingNote *note)
     if (id < STACK_FIRST_REMEMBERED || id >= MAX_STACKS)
         return false;
     outline.numbers = note->sites;
+    outline.can_expire = code_stack_can_expire(drain->tasks->code, note->sites, count);
     remembered_stacks_define(&drain->stacks, id, stack, &outline);
     return true;
 }

@@ -159,6 +159,7 @@ void label_append_origin(GString *tooltip, const TreeFunction *function, const T
         [NAMED_BY_MERGED] = "merged: one of several functions with this code",
         [NAMED_BY_STRING] = "no symbol: named by the __func__ in its messages",
         [NAMED_BY_TABLE] = "no symbol: named by the word that a table pairs it with",
+        [NAMED_BY_RUNTIME] = "named by its language's runtime",
         [NAMED_BY_THREAD] = "no symbol: named after the threads that start in it",
     };
     static const char *const file_origins[] = {

@@ -1,14 +1,20 @@
 #include "graphsh/import/trace_frames.h"
 
 #include "common/function_name.h"
+#include "graphsh/import/java_names.h"
 
 #include <string.h>
 
 /* A trace may spell a name as DWARF does, or with some of Rust's escapes, or have "::" before one
- * that has dots for scope. NULL for a name that is not a symbol's, or is too plain for that. */
+ * that has dots for scope. Java's are as the JVM lists them. NULL for a name that is not a
+ * symbol's, or is too plain for that. */
 static char *respelled_name(const TraceFunction *function)
 {
     const char *name = function->name;
+    if (function->source == NAMED_BY_RUNTIME && strchr(name, '(')) {
+        g_auto(GStrv) methods = java_method_names(name, true);
+        return methods ? g_strdup(methods[0]) : NULL;
+    }
     if ((function->source != NAMED_BY_SYMBOL && function->source != NAMED_BY_MERGED) ||
         !strpbrk(name, "<$. "))
         return NULL;

@@ -34,7 +34,11 @@ static bool matches_any(const char *const *globs, const char *name)
 
 bool runtime_has_function(const CallTree *tree, InvocationId id)
 {
-    return matches_any(MODULES, tree_function(tree, tree_function_of(tree, id))->module);
+    static const char *const v8[] = {"::Builtins_*", "v8::*", NULL};
+    const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
+    /* A Python or JavaScript package may have any name. */
+    return function->source != NAMED_BY_RUNTIME &&
+           (matches_any(MODULES, function->module) || matches_any(v8, function->name));
 }
 
 static bool is_synchronisation(Role role)

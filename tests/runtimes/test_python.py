@@ -105,6 +105,23 @@ def test_each_attach_shows_blocked_threads_and_later_calls(python, trace):
             assert any("turns.stay_blocked" in stack for stack in stacks)
 
 
+def test_a_sample_does_not_end_the_python_function_that_it_falls_in(trace):
+    harness.record(trace, DEBIAN, "-S", TURNS, "compute", flags=["--sample", "499"])
+    listing = harness.heddle("info", "--samples", "--json", trace).stdout
+    stacks = [json.loads(line)["stack"] for line in listing.splitlines()]
+    assert any(stack[:2] == ["::[cut]", "::[python]"] and "crc32" in stack[-1] for stack in stacks)
+    ((function,),) = harness.graphsh_json(trace, "describe turns.check_sums")
+    assert function["invocations"] == 1
+
+
+def test_the_filter_keeps_the_programs_functions(trace):
+    harness.record(trace, DEBIAN, "-S", TURNS, "compete")
+    (kept,) = harness.graphsh_json(trace, "source python; list G")
+    names = {row["name"] for row in kept}
+    assert {"turns.compete", "::clock_nanosleep"} <= names
+    assert not any("importlib" in name or "_gil" in name or "Py" in name for name in names)
+
+
 def test_a_flask_view_is_on_its_page(tmp_path):
     with delays.tiers(tmp_path) as running:
         delays.explain(running, "none", tmp_path / "page.svg", "--requests", 20)

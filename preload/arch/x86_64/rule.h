@@ -2,6 +2,7 @@
  * the shim applies them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* DWARF's register numbers. */
@@ -34,8 +35,19 @@ typedef struct {
     int16_t addend;
     int32_t offset;
     SavedRegister rbp, rbx;
-    uint16_t saved_words; /* a bit for each word that holds a callee-saved register */
+    uint16_t saved_words;  /* a bit for each word that holds a callee-saved register */
+    bool is_frame_pointer; /* it comes from no unwind data, but from a runtime's convention */
 } Rule;
+
+static inline Rule rule_of_frame_pointer(void)
+{
+    return (Rule){RULE_OFFSET,
+                  REGISTER_RBP,
+                  .offset = 16,
+                  .rbp = {SAVED_AT_FRAME, -16},
+                  .rbx.kind = SAVED_LOST,
+                  .is_frame_pointer = true};
+}
 
 /* Bit 0 stands for the word below the return address, and the others for those below that. */
 static inline uint64_t rule_saved_word(uint64_t frame_address, uint32_t bit)
