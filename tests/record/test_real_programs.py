@@ -54,15 +54,17 @@ class Stage:
         assert server.process.returncode == 0, said
         return self.check(said)
 
-    def check(self, said, may_be_cut_at=None):
-        """Returns the trace's summary."""
+    def check(self, said, may_be_cut_at=None, advice=()):
+        """Returns the trace's summary. `advice` is given only if stacks are not verified."""
+        advice = [] if self.verifies else list(advice)
         if self.verifies:
             assert re.match(r"heddle: verified [1-9]\d* stacks against libunwind: 0 differed\n",
                             said), said
         else:
-            assert said == ""
+            assert said.splitlines() == [f"heddle: {text}" for text in advice]
         summary = harness.info(self.trace)
-        assert summary["complete"] and summary["lost"] == 0 and summary["notes"] == []
+        assert summary["complete"] and summary["lost"] == 0
+        assert [note["text"] for note in summary["notes"]] == advice
         if summary["cut_stacks"]:
             lines = harness.heddle("info", "--calls", "--json", self.trace).stdout.splitlines()
             cut = (json.loads(line)["stack"] for line in lines if '"cut":true' in line)
@@ -173,7 +175,8 @@ def test_jvm(stage, java_classes):
     for file in java_classes:
         stage.copy(file)
     result = stage.run("/usr/bin/java", "-XX:-UsePerfData", "-cp", ".", "Pipeline", stage.rounds)
-    summary = stage.check_sum(result, may_be_cut_at="::[generated]")
+    advice = "to see Java methods, start java with -XX:+PreserveFramePointer"
+    summary = stage.check_sum(result, may_be_cut_at="::[generated]", advice=[advice])
     assert 0 < summary["cut_stacks"] < summary["events"]
 
 
