@@ -29,7 +29,7 @@ def gunicorn(folder, redis, under):
     port = harness.free_port()
     settings = {"DELAY_S": "0", "REDIS_PORT": str(redis.port), "PYTHONDONTWRITEBYTECODE": "1"}
     with harness.server(*under, "/usr/bin/gunicorn", "--bind", f"127.0.0.1:{port}", "--threads", 4,
-                        "--log-level", "warning", "--pidfile", folder / f"{port}.pid",
+                        "--log-level", "warning", "--pid", folder / f"{port}.pid",
                         "--pythonpath", PROGRAMS, "visits:app", cwd=folder,
                         ready=lambda: harness.is_listening(port),
                         env=os.environ | settings) as process:
