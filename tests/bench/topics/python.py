@@ -11,7 +11,7 @@ import harness
 import servers
 from bench.measure import check_lossless, medians, print_table
 
-REQUESTS = 3000
+REQUESTS = 1000
 PROGRAMS = Path(__file__).parents[2] / "real/programs"
 
 
@@ -49,7 +49,7 @@ def run(folder):
     ways = (), harness.recorder(traces[0], "--native"), harness.recorder(traces[1])
     with servers.redis(folder) as redis, contextlib.ExitStack() as stack:
         plain, native, frames = medians(
-            *[stack.enter_context(gunicorn(folder, redis, under)) for under in ways], repeats=3)
+            *[stack.enter_context(gunicorn(folder, redis, under)) for under in ways], repeats=9)
     for trace in traces:
         check_lossless(trace, REQUESTS)
     added = 100 * (frames - native) / plain
