@@ -220,7 +220,7 @@ static inline uint32_t cpython_line(CPythonMemory *memory, uint64_t code, int64_
     int64_t line = (int64_t)memory->load(memory, code + memory->layout->code_first_line, 4);
     for (uint64_t i = 0; i < size && i < MOST && !memory->failed; i++) {
         const uint64_t at = table + PY_BYTES_DATA + i, first = memory->load(memory, at, 1);
-        const int64_t form = first >> 3 & 15;
+        const int64_t form = (int64_t)(first >> 3 & 15);
         if (!(first & 0x80))
             continue;
         if (form == NO_COLUMNS || form == LONG_FORM)

@@ -177,6 +177,26 @@ __attribute__((noinline)) static PythonFrames digest_carefully(uint64_t thread_s
     return digest_frames(&careful.memory, thread_state, false);
 }
 
+INLINE bool digest_directly(const CPythonLayout *layout, uint64_t thread_state,
+                            PythonFrames *frames)
+{
+    CPythonMemory direct = {layout, python_runtime.code_type, .load = load_directly};
+    *frames = digest_frames(&direct, thread_state, true);
+    return !direct.failed;
+}
+
+/* It runs at every call, so each version has a copy in which the offsets are constants. */
+__attribute__((noinline)) static bool digest_quickly(uint64_t thread_state, PythonFrames *frames)
+{
+    const uint8_t minor = python_runtime.layout->minor;
+    _Static_assert(sizeof CPYTHON_LAYOUTS == 3 * sizeof *CPYTHON_LAYOUTS, "each is below");
+    if (minor == CPYTHON_LAYOUTS[0].minor)
+        return digest_directly(&CPYTHON_LAYOUTS[0], thread_state, frames);
+    if (minor == CPYTHON_LAYOUTS[1].minor)
+        return digest_directly(&CPYTHON_LAYOUTS[1], thread_state, frames);
+    return digest_directly(&CPYTHON_LAYOUTS[2], thread_state, frames);
+}
+
 static PythonFrames read_frames(bool may_be_changing)
 {
     const uintptr_t gil = RELAXED(python_runtime.gil);
@@ -185,11 +205,8 @@ static PythonFrames read_frames(bool may_be_changing)
     if (!thread_state || thread_state != *(const uint64_t *)(gil + GIL_LAST_HOLDER) ||
         python_runtime.is_finalizing())
         return (PythonFrames){0};
-    CPythonMemory direct = {python_runtime.layout, python_runtime.code_type, load_directly,
-                            .failed = may_be_changing};
-    PythonFrames frames =
-        may_be_changing ? (PythonFrames){0} : digest_frames(&direct, thread_state, true);
-    if (direct.failed)
+    PythonFrames frames = {0};
+    if (may_be_changing || !digest_quickly(thread_state, &frames))
         frames = digest_carefully(thread_state);
     const bool is_known = !frames.digest || digest_table_get(&table, frames.digest);
     return is_known || (!is_full && keep_frames(thread_state, frames)) ? frames : (PythonFrames){0};
