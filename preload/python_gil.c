@@ -39,7 +39,8 @@ static void begin_wait(Call *call)
     if (self.ring->gil.wait || !call_begin(call))
         return;
     call_enter_flagged(call, SLOT_WAITED, call->entry.object, 0);
-    self.ring->gil.wait = call->entered ? (uint16_t)call->id : 0;
+    if (call->entered)
+        self.ring->gil.wait = (uint16_t)call->id;
 }
 
 /* False if there was none. */
