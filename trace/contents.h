@@ -1,4 +1,4 @@
-/* What a Trace holds. Only the reader's own files include this. */
+/* What a Trace holds. Only the files of this folder include this. */
 #pragma once
 
 #include "trace/events.h"

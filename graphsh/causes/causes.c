@@ -1,47 +1,77 @@
 #include "graphsh/causes/causes.h"
 
 #include "graphsh/causes/cause_finders.h"
+#include "graphsh/model/ranked_set.h"
 
-static void see_read(Causes *causes, const Channels *channels, InvocationId id)
+typedef struct {
+    InvocationId cause;
+    uint8_t kind, doubt;
+} StoredCause;
+
+struct Causes {
+    const CallTree *tree;
+    RankedSet effects;
+    StoredCause *all; /* by rank among those */
+};
+
+static void see_read(GArray *findings, const Channels *channels, InvocationId id)
 {
     uint32_t count;
     const Delivery *first = channels_deliveries(channels, id, &count);
     if (count > 0)
-        causes_set(causes, id, first->write, CAUSE_MESSAGE, first->doubt);
+        findings_add(findings, id, first->write, CAUSE_MESSAGE, first->doubt);
+}
+
+/* Of Finding. */
+static GArray *find_causes(Context *context)
+{
+    const CallTree *tree = context->tree;
+    GArray *findings = ARRAY_OF(Finding);
+    Lifetimes *lifetimes = lifetimes_new(tree, findings);
+    Wakeups *wakeups = wakeups_new(tree, context_objects(context), findings);
+    const Channels *channels = context_channels(context);
+    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
+        if (tree_is_instant_lock_call(tree, id)) {
+            const WholeCall call = tree_instant_lock_call(tree, id);
+            lifetimes_see_instant(lifetimes, id, call.start_ns);
+            wakeups_see_instant(wakeups, id, &call);
+        } else if (tree_call_of(tree, id) != NO_ID) {
+            const TreeCall call = tree_call(tree, id);
+            lifetimes_see(lifetimes, id, &call);
+            wakeups_see(wakeups, id, &call);
+            if (call.role == ROLE_RECEIVE)
+                see_read(findings, channels, id);
+        }
+    }
+    wakeups_finish(wakeups);
+    lifetimes_finish(lifetimes);
+    return findings;
 }
 
 static void *causes_new(Context *context)
 {
-    const CallTree *tree = context->tree;
-    const Objects *objects = context_objects(context);
-    const Channels *channels = context_channels(context);
-    const uint32_t count = tree_summary(tree)->invocations;
+    g_autoptr(GArray) findings = find_causes(context);
+    Bitset *effects = bitset_new(tree_summary(context->tree)->invocations);
+    FOR_EACH(const Finding, finding, findings)
+        if (finding->kind != CAUSE_NONE)
+            bitset_add(effects, finding->effect);
     Causes *causes = g_new(Causes, 1);
-    *causes = (Causes){.tree = tree,
-                       .causes = g_new(InvocationId, count),
-                       .kinds = g_new0(uint8_t, count),
-                       .doubts = g_new(uint8_t, count)};
-    Lifetimes *lifetimes = lifetimes_new(tree, causes);
-    Wakeups *wakeups = wakeups_new(tree, objects, causes);
-    for (InvocationId id = 0; id < count; id++) {
-        if (tree_call_of(tree, id) == NO_ID)
-            continue;
-        const TreeCall call = tree_call(tree, id);
-        lifetimes_see(lifetimes, id, &call);
-        wakeups_see(wakeups, id, &call);
-        if (call.role == ROLE_RECEIVE)
-            see_read(causes, channels, id);
+    *causes = (Causes){context->tree, ranked_set_new(effects), NULL};
+    causes->all = g_new(StoredCause, causes->effects.count);
+    FOR_EACH(const Finding, finding, findings) {
+        const uint32_t rank = ranked_set_find(&causes->effects, finding->effect);
+        if (finding->kind != CAUSE_NONE)
+            causes->all[rank] = (StoredCause){finding->cause, finding->kind, finding->doubt};
+        else if (rank != NO_ID)
+            causes->all[rank].doubt = finding->doubt;
     }
-    wakeups_finish(wakeups);
-    lifetimes_finish(lifetimes);
     return causes;
 }
 
 static void causes_free(Causes *causes)
 {
-    g_free(causes->causes);
-    g_free(causes->kinds);
-    g_free(causes->doubts);
+    ranked_set_clear(&causes->effects);
+    g_free(causes->all);
     g_free(causes);
 }
 
@@ -52,14 +82,18 @@ bool causes_are_recorded(const Causes *causes, InvocationId id)
     return tree_thread(causes->tree, tree_thread_of(causes->tree, id))->trace != NULL;
 }
 
+const Bitset *causes_effects(const Causes *causes)
+{
+    return causes->effects.elements;
+}
+
 Cause causes_find(const Causes *causes, InvocationId effect)
 {
-    if (causes->kinds[effect] == CAUSE_NONE)
+    const uint32_t rank = ranked_set_find(&causes->effects, effect);
+    if (rank == NO_ID)
         return (Cause){.cause = NO_ID};
-    return (Cause){.cause = causes->causes[effect],
-                   .kind = causes->kinds[effect],
-                   .inferred = causes->doubts[effect] != DOUBT_NONE,
-                   .doubt = causes->doubts[effect]};
+    const StoredCause found = causes->all[rank];
+    return (Cause){found.cause, found.kind, found.doubt != DOUBT_NONE, found.doubt};
 }
 
 const char *cause_kind_name(CauseKind kind)

@@ -1,6 +1,7 @@
 #include "graphsh/causes/channels.h"
 
 #include "common/order.h"
+#include "graphsh/model/ranked_set.h"
 #include "graphsh/traffic/traffic.h"
 
 #include <sys/socket.h>
@@ -12,13 +13,14 @@ typedef struct {
 } Use;
 
 struct Channels {
-    uint32_t *use_of; /* by invocation: an index of `uses`, where 0 is for those with no end */
-    GArray *uses, *ends, *deliveries;
+    RankedSet users; /* the calls on an end */
+    GArray *uses;    /* one for all other invocations, and then one for each of those */
+    GArray *ends, *deliveries;
 };
 
 static Use *use_of(const Channels *channels, InvocationId id)
 {
-    return &g_array_index(channels->uses, Use, channels->use_of[id]);
+    return &g_array_index(channels->uses, Use, ranked_set_find(&channels->users, id) + 1);
 }
 
 static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic)
@@ -30,15 +32,19 @@ static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic
         inputs[id] =
             thread->trace ? traffic_add_trace(traffic, thread->trace, thread->origin_ns) : NO_ID;
     }
-    for (InvocationId id = 0; id < summary->invocations; id++) {
+    Bitset *users = bitset_new(summary->invocations);
+    for (InvocationId id = 0, count = summary->invocations; id < count; id++) {
         if (!traffic_heeds(tree_role_of(tree, id)))
             continue;
         const TreeThreadId thread = tree_thread_of(tree, id);
         const TraceCall call = trace_call(tree_thread(tree, thread)->trace, tree_call_of(tree, id));
         const Use use = {.end = traffic_add_call(traffic, inputs[thread], &call, id)};
-        if (use.end != NO_ID)
-            channels->use_of[id] = g_array_append_val(channels->uses, use)->len - 1;
+        if (use.end == NO_ID)
+            continue;
+        bitset_add(users, id);
+        g_array_append_val(channels->uses, use);
     }
+    channels->users = ranked_set_new(users);
 }
 
 static void extend(Use *use, uint32_t index)
@@ -90,10 +96,8 @@ static void *channels_new(Context *context)
 {
     const CallTree *tree = context->tree;
     Channels *channels = g_new(Channels, 1);
-    *channels = (Channels){.use_of = g_new0(uint32_t, tree_summary(tree)->invocations),
-                           .uses = ARRAY_OF(Use),
-                           .ends = ARRAY_OF(End),
-                           .deliveries = ARRAY_OF(Delivery)};
+    *channels =
+        (Channels){.uses = ARRAY_OF(Use), .ends = ARRAY_OF(End), .deliveries = ARRAY_OF(Delivery)};
     const Use none = {.end = NO_ID};
     g_array_append_val(channels->uses, none);
     g_autoptr(Traffic) traffic = traffic_new();
@@ -105,7 +109,7 @@ static void *channels_new(Context *context)
 
 static void channels_free(Channels *channels)
 {
-    g_free(channels->use_of);
+    ranked_set_clear(&channels->users);
     g_array_unref(channels->uses);
     g_array_unref(channels->ends);
     g_array_unref(channels->deliveries);

@@ -19,17 +19,17 @@ typedef struct {
 
 struct Lifetimes {
     const CallTree *tree;
-    Causes *causes;
+    GArray *findings;
     Lifetime *threads;
     GHashTable *creators; /* InvocationId by trace and CallId */
     GArray *awaiters;     /* joins and waits that succeeded */
 };
 
-Lifetimes *lifetimes_new(const CallTree *tree, Causes *causes)
+Lifetimes *lifetimes_new(const CallTree *tree, GArray *findings)
 {
     Lifetimes *lifetimes = g_new(Lifetimes, 1);
     *lifetimes = (Lifetimes){.tree = tree,
-                             .causes = causes,
+                             .findings = findings,
                              .threads = g_new0(Lifetime, tree_summary(tree)->threads),
                              .creators = id_table_new(),
                              .awaiters = ARRAY_OF(Awaiter)};
@@ -50,18 +50,23 @@ static bool saw_an_end(const TreeCall *call)
     return call->role == ROLE_THREAD_JOIN && (call->flags & CALL_RETURNED) && call->result == 0;
 }
 
+void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id, uint64_t start_ns)
+{
+    Lifetime *own = &lifetimes->threads[tree_thread_of(lifetimes->tree, id)];
+    if (!own->seen)
+        *own = (Lifetime){.root = NO_ID, .exit = NO_ID, .first_ns = start_ns, .seen = true};
+    if (own->root == NO_ID)
+        own->root = whole_root_of(lifetimes->tree, id);
+    own->last_ns = start_ns;
+}
+
 void lifetimes_see(Lifetimes *lifetimes, InvocationId id, const TreeCall *call)
 {
     const CallTree *tree = lifetimes->tree;
     const TreeThreadId thread = tree_thread_of(tree, id);
-    Lifetime *own = &lifetimes->threads[thread];
-    if (!own->seen)
-        *own = (Lifetime){.root = NO_ID, .exit = NO_ID, .first_ns = call->start_ns, .seen = true};
-    if (own->root == NO_ID)
-        own->root = whole_root_of(tree, id);
-    own->last_ns = call->start_ns;
+    lifetimes_see_instant(lifetimes, id, call->start_ns);
     if (call->role == ROLE_THREAD_EXIT) {
-        own->exit = id;
+        lifetimes->threads[thread].exit = id;
     } else if (call->role == ROLE_THREAD_CREATE ||
                (call->role >= ROLE_FORK && call->role <= ROLE_SPAWN)) {
         id_table_set(lifetimes->creators, (uintptr_t)tree_thread(tree, thread)->trace,
@@ -88,8 +93,8 @@ static void link_beginnings(const Lifetimes *lifetimes)
         if (creator == NO_ID || own->root == NO_ID)
             continue;
         const bool is_thread = tree_role_of(tree, creator) == ROLE_THREAD_CREATE;
-        causes_set(lifetimes->causes, own->root, creator, is_thread ? CAUSE_CREATE : CAUSE_FORK,
-                   DOUBT_NONE);
+        findings_add(lifetimes->findings, own->root, creator, is_thread ? CAUSE_CREATE : CAUSE_FORK,
+                     DOUBT_NONE);
     }
 }
 
@@ -146,7 +151,7 @@ static void link_end(const Lifetimes *lifetimes, const ThreadIndex *names, Invoc
     if (lifetime->joined || lifetime->last_ns > call.end_ns || cause == NO_ID)
         return;
     lifetime->joined = true;
-    causes_set(lifetimes->causes, id, cause, CAUSE_EXIT, DOUBT_NONE);
+    findings_add(lifetimes->findings, id, cause, CAUSE_EXIT, DOUBT_NONE);
 }
 
 static int compare_awaiters(const void *left, const void *right)

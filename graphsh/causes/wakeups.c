@@ -43,7 +43,7 @@ typedef struct {
 struct Wakeups {
     const CallTree *tree;
     const Objects *objects;
-    Causes *causes;
+    GArray *findings;
     WaitQueue *states;        /* by object */
     InvocationId *last_calls; /* by thread */
     GArray *wakes;
@@ -51,13 +51,13 @@ struct Wakeups {
     GHashTable *gaps; /* by trace */
 };
 
-Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, Causes *causes)
+Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, GArray *findings)
 {
     Wakeups *wakeups = g_new(Wakeups, 1);
     *wakeups = (Wakeups){
         .tree = tree,
         .objects = objects,
-        .causes = causes,
+        .findings = findings,
         .states = g_new(WaitQueue, objects_count(objects)),
         .last_calls = g_new0(InvocationId, tree_summary(tree)->threads),
         .wakes = ARRAY_OF(Wake),
@@ -158,8 +158,8 @@ static void blame(Wakeups *wakeups, const Wait *wait, InvocationId cause, Doubt 
                            : wait->role == ROLE_SEM_WAIT   ? CAUSE_POST
                            : wait->role == ROLE_FUTEX_WAIT ? CAUSE_FUTEX
                                                            : CAUSE_UNLOCK;
-    causes_set(wakeups->causes, wait->id, cause, kind,
-               spans_gap(wakeups, wait) ? DOUBT_GAP : doubt);
+    findings_add(wakeups->findings, wait->id, cause, kind,
+                 spans_gap(wakeups, wait) ? DOUBT_GAP : doubt);
 }
 
 /* A semaphore keeps its posts, but had none left if the wait blocked. */
@@ -191,7 +191,8 @@ static void end_unexplained(Wakeups *wakeups, const Wait *wait)
     } else if (state->tail != wait->before) {
         /* Either this wait or the one matched to the last wake-up was spurious. */
         const InvocationId rival = wake_at(wakeups, state->tail)->woken;
-        wakeups->causes->doubts[rival] = DOUBT_WAITERS;
+        if (rival != NO_ID)
+            findings_add(wakeups->findings, rival, NO_ID, CAUSE_NONE, DOUBT_WAITERS);
     }
 }
 
@@ -305,14 +306,10 @@ static void release(Wakeups *wakeups, InvocationId id, ObjectId lock)
     }
 }
 
-static void acquire(Wakeups *wakeups, InvocationId id, const TreeCall *call, ObjectId lock)
+static void acquire(Wakeups *wakeups, InvocationId id, ObjectId lock)
 {
-    if (call->flags & CALL_TIMED) {
-        begin_wait(wakeups, id, call, lock);
-        return;
-    }
     wakeups->states[lock].touched = id;
-    if (call->role == ROLE_LOCK)
+    if (tree_role_of(wakeups->tree, id) == ROLE_LOCK)
         wakeups->states[lock].writer = tree_thread_of(wakeups->tree, id);
 }
 
@@ -332,7 +329,7 @@ static void see_object(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
     case ROLE_LOCK_SHARED:
         /* Some of a program's own functions wait for the holder, and then leave the lock alone. */
         if (call->result == 0 || (call->result == -EAGAIN && call->flags & CALL_WAITED))
-            acquire(wakeups, id, call, object);
+            begin_wait(wakeups, id, call, object);
         break;
     case ROLE_UNLOCK:
         if (call->result == 0)
@@ -363,7 +360,7 @@ static void see_object(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
     }
 }
 
-static void end_waits_before(Wakeups *wakeups, uint64_t time_ns)
+static inline void end_waits_before(Wakeups *wakeups, uint64_t time_ns)
 {
     while (wakeups->waits->len > 0 && g_array_index(wakeups->waits, Wait, 0).end_ns <= time_ns) {
         const Wait wait = pop_wait(wakeups->waits);
@@ -379,6 +376,18 @@ void wakeups_see(Wakeups *wakeups, InvocationId id, const TreeCall *call)
     const ObjectId object = objects_of(wakeups->objects, id);
     if (object != NO_ID)
         see_object(wakeups, id, call, object);
+}
+
+void wakeups_see_instant(Wakeups *wakeups, InvocationId id, const WholeCall *call)
+{
+    end_waits_before(wakeups, call->start_ns);
+    wakeups->last_calls[tree_thread_of(wakeups->tree, id)] = id;
+    if (call->result != 0)
+        return;
+    if (tree_role_of(wakeups->tree, id) == ROLE_UNLOCK)
+        release(wakeups, id, objects_of(wakeups->objects, id));
+    else
+        acquire(wakeups, id, objects_of(wakeups->objects, id));
 }
 
 void wakeups_finish(Wakeups *wakeups)

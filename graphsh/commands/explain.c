@@ -6,6 +6,7 @@
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/format/label.h"
 #include "graphsh/import/window_times.h"
+#include "graphsh/locks/identities.h"
 #include "graphsh/requests/request_choice.h"
 #include "graphsh/requests/request_title.h"
 #include "graphsh/requests/time_words.h"
@@ -283,6 +284,7 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     const char *request_at[] = {"requestAt", arguments->options[AT], NULL};
     if (arguments->options[AT] && !run(&transcript, request_at, arguments->options[AT], error))
         return false;
+    CONTEXT_PREPARE(shell_context(shell), &shapes_analysis, &lock_identities_analysis);
     RequestId id = NO_ID;
     if (!choose_request(shell, arguments->at[1].word, arguments->options[OPERATION], &id, error))
         return false;

@@ -138,9 +138,10 @@ static bool run_lock(Shell *shell, const Arguments *arguments, GError **error)
     report.context = shell_context(shell);
     if (!lock_check_recorded(shell, error))
         return false;
+    CONTEXT_PREPARE(report.context, &lock_identities_analysis, &exchanges_analysis);
     g_autofree uint32_t *groups = lock_groups_single(context_objects(report.context));
     select_locks(context_objects(report.context), wanted, !text_wants_json(), groups);
-    lock_report_fill(&report, shell, arguments->at[1].graph, groups);
+    lock_report_fill(&report, arguments->at[1].graph, groups);
     if (text_wants_json())
         lock_report_print_json(&report);
     else if (lock_usage_count(report.usage) > 0)

@@ -1,6 +1,7 @@
 #include "graphsh/commands/lock_report.h"
 
 #include "common/fail.h"
+#include "common/parallel.h"
 #include "graphsh/completeness/recorded.h"
 #include "graphsh/model/names.h"
 
@@ -159,13 +160,28 @@ Cell *lock_fill_figures(Cell *cells, const LockFigures *figures)
     return cells;
 }
 
-void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups)
+typedef struct {
+    LockReport *report;
+    const Bitset *members;
+    const uint32_t *groups;
+} ReportJob;
+
+enum { PART_SHARING, PART_USAGE, PARTS };
+
+static void fill_part(void *data, uint32_t part)
+{
+    const ReportJob *job = data;
+    LockReport *report = job->report;
+    if (part == PART_SHARING)
+        report->sharing = lock_sharing_find(report->context, job->members);
+    else
+        report->usage = lock_usage_new(report->context, job->members, job->groups);
+}
+
+void lock_report_fill(LockReport *report, const Graph *graph, const uint32_t *groups)
 {
     Context *context = report->context;
-    g_autoptr(LockIdentities) identities = lock_identities_new(context);
-    report->usage = lock_usage_new(context, identities, graph->members, groups);
-    report->sharing = lock_sharing_find(context, identities, context_requests(shell_context(shell)),
-                                        graph->members);
+    parallel_for(PARTS, PARTS, fill_part, &(ReportJob){report, graph->members, groups});
     report->shared = bitset_new(objects_count(context_objects(context)));
     report->uncertain = bitset_new(objects_count(context_objects(context)));
     BITSET_FOR_EACH(lock, lock_usage_locks(report->usage)) {

@@ -26,7 +26,7 @@ typedef struct {
 } LockReport;
 
 /* Sets `usage`, `sharing`, `shared` and `uncertain`. */
-void lock_report_fill(LockReport *report, Shell *shell, const Graph *graph, const uint32_t *groups);
+void lock_report_fill(LockReport *report, const Graph *graph, const uint32_t *groups);
 void lock_report_clear(LockReport *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockReport, lock_report_clear)
 

@@ -180,10 +180,11 @@ static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)
     report.context = shell_context(shell);
     if (!lock_check_recorded(shell, error))
         return false;
+    CONTEXT_PREPARE(report.context, &lock_identities_analysis, &exchanges_analysis);
     const bool lists_each = arguments->options[0] || text_wants_json();
     g_autofree uint32_t *groups = lists_each ? lock_groups_single(context_objects(report.context))
                                              : lock_groups_alike(report.context);
-    lock_report_fill(&report, shell, arguments->at[0].graph, groups);
+    lock_report_fill(&report, arguments->at[0].graph, groups);
     if (text_wants_json())
         lock_report_print_json(&report);
     else

@@ -2,6 +2,7 @@
 
 #include "common/order.h"
 #include "graphsh/completeness/traced_threads.h"
+#include "graphsh/model/bitset.h"
 
 typedef struct {
     uint32_t owner; /* a thread or, one past the last, all of them */
@@ -9,10 +10,15 @@ typedef struct {
     uint64_t before_ns; /* the sum of its owner's earlier ones */
 } Stall;
 
+/* Time is cut into slices of 2 to this power nanoseconds, or longer ones if those are too many. */
+enum { LEAST_SLICE_BITS = 14, MAX_SLICES = 1 << 22 };
+
 struct Stalls {
     GArray *all;      /* Stall, by owner and time. No two of one owner overlap */
     uint32_t *starts; /* by owner: where its part of `all` starts */
     uint32_t threads;
+    Bitset *slices; /* those that a stall touches; none is later */
+    uint32_t slice_bits;
 };
 
 static void gather(Stalls *stalls, const CallTree *tree)
@@ -60,15 +66,36 @@ static void merge(Stalls *stalls)
         stalls->starts[owner + 1] += stalls->starts[owner];
 }
 
+static const Stall *stall_at(const Stalls *stalls, uint32_t index)
+{
+    return &g_array_index(stalls->all, Stall, index);
+}
+
+static void mark_slices(Stalls *stalls)
+{
+    const guint count = stalls->all->len;
+    const uint64_t end_ns = count ? stall_at(stalls, count - 1)->end_ns : 0;
+    uint32_t bits = LEAST_SLICE_BITS;
+    while (end_ns >> bits >= MAX_SLICES)
+        bits++;
+    stalls->slice_bits = bits;
+    stalls->slices = bitset_new((uint32_t)(end_ns >> bits) + 1);
+    for (uint32_t i = stalls->starts[stalls->threads]; i < count; i++)
+        for (uint64_t slice = stall_at(stalls, i)->start_ns >> bits;
+             slice <= stall_at(stalls, i)->end_ns >> bits; slice++)
+            bitset_add(stalls->slices, (uint32_t)slice);
+}
+
 static void *stalls_new(Context *context)
 {
     const CallTree *tree = context->tree;
     const uint32_t threads = tree_summary(tree)->threads;
     Stalls *stalls = g_new(Stalls, 1);
-    *stalls = (Stalls){ARRAY_OF(Stall), g_new0(uint32_t, threads + 2), threads};
+    *stalls = (Stalls){ARRAY_OF(Stall), g_new0(uint32_t, threads + 2), .threads = threads};
     gather(stalls, tree);
     g_array_sort(stalls->all, compare_stalls);
     merge(stalls);
+    mark_slices(stalls);
     return stalls;
 }
 
@@ -76,6 +103,7 @@ static void stalls_free(Stalls *stalls)
 {
     g_array_unref(stalls->all);
     g_free(stalls->starts);
+    g_free(stalls->slices);
     g_free(stalls);
 }
 
@@ -91,11 +119,36 @@ static uint64_t total_until_ns(const Stalls *stalls, uint32_t owner, uint64_t ti
     return last->before_ns + MIN(last->end_ns, time_ns) - last->start_ns;
 }
 
+/* Most spans are short and far from any stall, which this shows without a search. */
+static bool may_meet_stall(const Stalls *stalls, uint64_t start_ns, uint64_t end_ns)
+{
+    const uint64_t first = start_ns >> stalls->slice_bits, last = end_ns >> stalls->slice_bits;
+    if (start_ns >= end_ns || first >= stalls->slices->size)
+        return false;
+    return last > first + 1 || bitset_has(stalls->slices, (uint32_t)first) ||
+           (last < stalls->slices->size && bitset_has(stalls->slices, (uint32_t)last));
+}
+
 uint64_t stalls_within_ns(const Stalls *stalls, TreeThreadId thread, uint64_t start_ns,
                           uint64_t end_ns)
 {
     const uint32_t owner = thread == NO_ID ? stalls->threads : thread;
-    return start_ns < end_ns
+    return may_meet_stall(stalls, start_ns, end_ns)
                ? total_until_ns(stalls, owner, end_ns) - total_until_ns(stalls, owner, start_ns)
                : 0;
+}
+
+void stalls_list_within(const Stalls *stalls, TreeThreadId thread, uint64_t start_ns,
+                        uint64_t end_ns, GArray *spans)
+{
+    if (!may_meet_stall(stalls, start_ns, end_ns))
+        return;
+    const uint32_t end = stalls->starts[thread + 1];
+    for (uint32_t i = BISECT(middle, stalls->starts[thread], end,
+                             stall_at(stalls, middle)->end_ns <= start_ns);
+         i < end && stall_at(stalls, i)->start_ns < end_ns; i++) {
+        const StalledSpan span = {MAX(stall_at(stalls, i)->start_ns, start_ns),
+                                  MIN(stall_at(stalls, i)->end_ns, end_ns)};
+        g_array_append_val(spans, span);
+    }
 }

@@ -1,6 +1,7 @@
 #include "graphsh/export/arrows.h"
 
 #include "graphsh/model/forest.h"
+#include "graphsh/model/ranked_set.h"
 
 enum { TAIL, HEAD, ENDS };
 
@@ -16,12 +17,11 @@ typedef struct {
 /* Finds the arrows at an invocation in constant time, at under two bits an invocation. */
 struct Arrows {
     const CallTree *tree;
-    GArray *all;     /* of SliceArrow */
-    Bitset *touched; /* the invocations that have an end */
-    uint32_t *ranks; /* by word of `touched`: how many come before it */
-    uint32_t *lists; /* by rank: an invocation's first end, as ENDS * arrow + TAIL or HEAD */
-    uint32_t *next;  /* by end: the invocation's next, or NO_ID */
-    GArray *found;   /* of ArrowEnd */
+    GArray *all;       /* of SliceArrow */
+    RankedSet touched; /* the invocations that have an end */
+    uint32_t *lists;   /* by rank: an invocation's first end, as ENDS * arrow + TAIL or HEAD */
+    uint32_t *next;    /* by end: the invocation's next, or NO_ID */
+    GArray *found;     /* of ArrowEnd */
 };
 
 static void add_arrow(Arrows *arrows, InvocationId effect, Cause cause)
@@ -35,8 +35,6 @@ static void add_arrow(Arrows *arrows, InvocationId effect, Cause cause)
     arrow.is_at_end[HEAD] =
         call.flags & CALL_TIMED && (cause.cause > effect || cause.kind == CAUSE_EXIT);
     g_array_append_val(arrows->all, arrow);
-    bitset_add(arrows->touched, cause.cause);
-    bitset_add(arrows->touched, effect);
 }
 
 static void add_arrows(Arrows *arrows, const Graph *graph, const Causes *causes)
@@ -66,23 +64,18 @@ static void add_arrows(Arrows *arrows, const Graph *graph, const Causes *causes)
 
 static uint32_t *list_of(const Arrows *arrows, InvocationId id)
 {
-    const uint32_t word = id / BITSET_WORD_BITS;
-    const uint64_t lower = (UINT64_C(1) << (id % BITSET_WORD_BITS)) - 1;
-    return &arrows->lists[arrows->ranks[word] +
-                          (uint32_t)__builtin_popcountll(arrows->touched->words[word] & lower)];
+    return &arrows->lists[ranked_set_find(&arrows->touched, id)];
 }
 
 static void index_ends(Arrows *arrows)
 {
-    const uint32_t count = bitset_count(arrows->touched);
-    arrows->ranks = g_new(uint32_t, arrows->touched->size / BITSET_WORD_BITS + 1);
-    arrows->lists = g_new(uint32_t, count);
-    uint32_t rank = 0, word = NO_ID;
-    BITSET_FOR_EACH(id, arrows->touched) {
-        if (word != id / BITSET_WORD_BITS)
-            arrows->ranks[word = id / BITSET_WORD_BITS] = rank;
-        arrows->lists[rank++] = NO_ID;
+    Bitset *touched = bitset_new(tree_summary(arrows->tree)->invocations);
+    FOR_EACH(const SliceArrow, arrow, arrows->all) {
+        bitset_add(touched, arrow->ids[TAIL]);
+        bitset_add(touched, arrow->ids[HEAD]);
     }
+    arrows->touched = ranked_set_new(touched);
+    arrows->lists = no_ids_new(arrows->touched.count);
     arrows->next = g_new(uint32_t, (size_t)ENDS * arrows->all->len);
     for (uint32_t end = 0; end < ENDS * arrows->all->len; end++) {
         uint32_t *list =
@@ -101,7 +94,7 @@ const GArray *arrows_at(Arrows *arrows, const Slice *slice, bool at_end)
 {
     if (arrows->found->len > 0)
         g_array_set_size(arrows->found, 0);
-    if (slice->is_resumed || !bitset_has(arrows->touched, slice->id))
+    if (slice->is_resumed || !bitset_has(arrows->touched.elements, slice->id))
         return arrows->found;
     for (uint32_t end = *list_of(arrows, slice->id); end != NO_ID; end = arrows->next[end]) {
         const SliceArrow *arrow = &g_array_index(arrows->all, SliceArrow, end / ENDS);
@@ -146,12 +139,11 @@ Arrows *arrows_new(const Graph *graph, const Causes *causes, const Waiting *wait
     Arrows *arrows = g_new0(Arrows, 1);
     arrows->tree = graph->tree;
     arrows->all = ARRAY_OF(SliceArrow);
-    arrows->touched = bitset_new(graph->members->size);
     arrows->found = ARRAY_OF(ArrowEnd);
     add_arrows(arrows, graph, causes);
     index_ends(arrows);
     if (arrows->all->len > 0)
-        slices_visit(graph, waiting, arrows->touched,
+        slices_visit(graph, waiting, arrows->touched.elements,
                      &(SliceVisitor){time_start, time_end, arrows});
     return arrows;
 }
@@ -159,8 +151,7 @@ Arrows *arrows_new(const Graph *graph, const Causes *causes, const Waiting *wait
 void arrows_free(Arrows *arrows)
 {
     g_array_unref(arrows->all);
-    g_free(arrows->touched);
-    g_free(arrows->ranks);
+    ranked_set_clear(&arrows->touched);
     g_free(arrows->lists);
     g_free(arrows->next);
     g_array_unref(arrows->found);
@@ -169,7 +160,7 @@ void arrows_free(Arrows *arrows)
 
 const Bitset *arrows_touched(const Arrows *arrows)
 {
-    return arrows->touched;
+    return arrows->touched.elements;
 }
 
 uint32_t arrows_count_undrawn(const Arrows *arrows)

@@ -11,21 +11,19 @@ static bool may_cross_processes_unseen(Context *context)
         has_blind_trace |= !trace_knows_shared_memory(tree_trace(context->tree, i));
     if (!has_blind_trace)
         return false;
-    g_autofree HoldId *longest = g_new0(HoldId, tree_summary(context->tree)->threads); /* plus 1 */
+    g_autofree Hold *longest = g_new0(Hold, tree_summary(context->tree)->threads);
     g_autoptr(GHashTable) images = g_hash_table_new(NULL, NULL);
     const Objects *objects = context_objects(context);
     const Holds *holds = context_holds(context);
     bool has_blind_image = false;
     for (HoldId id = 0; id < holds_count(holds); id++) {
-        const Hold *hold = holds_get(holds, id);
-        const Hold *outer =
-            longest[hold->thread] ? holds_get(holds, longest[hold->thread] - 1) : NULL;
-        if (!outer || hold->end_ns > outer->end_ns)
-            longest[hold->thread] = id + 1;
-        if (!outer || outer->end_ns <= hold->start_ns || outer->lock == hold->lock ||
-            (objects_is_static(objects, outer->lock) && objects_is_static(objects, hold->lock)))
+        const Hold hold = holds_get(holds, id), outer = longest[hold.thread];
+        if (hold.end_ns > outer.end_ns)
+            longest[hold.thread] = hold;
+        if (outer.end_ns <= hold.start_ns || outer.lock == hold.lock ||
+            (objects_is_static(objects, outer.lock) && objects_is_static(objects, hold.lock)))
             continue;
-        const TreeThread *thread = tree_thread(context->tree, hold->thread);
+        const TreeThread *thread = tree_thread(context->tree, hold.thread);
         g_hash_table_add(images, (void *)thread_image(thread));
         has_blind_image |= !trace_knows_shared_memory(thread->trace);
     }

@@ -7,17 +7,25 @@
 
 #include "graphsh/locks/lock_threads.h"
 
-typedef struct LockIdentities LockIdentities;
 typedef uint32_t LockIdentity; /* dense; a lock that cannot be several has its ObjectId */
 
-LockIdentities *lock_identities_new(Context *context);
-void lock_identities_free(LockIdentities *identities);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LockIdentities, lock_identities_free)
+typedef struct {
+    const Holds *holds;
+    LockIdentity *by_call; /* by call number; NULL if no lock may be several */
+    uint32_t count;
+} LockIdentities;
 
-uint32_t lock_identities_count(const LockIdentities *identities);
+/* This finds the holds too. */
+extern const Analysis lock_identities_analysis;
+const LockIdentities *context_lock_identities(Context *context);
 
 /* Of the lock that objects_lock_of() gives, which must be one. */
-LockIdentity lock_identity_of(const LockIdentities *identities, InvocationId id);
+static inline LockIdentity lock_identity_of(const LockIdentities *identities, InvocationId id)
+{
+    return identities->by_call
+               ? identities->by_call[call_numbers_of(&identities->holds->numbers, id)]
+               : objects_lock_of(identities->holds->objects, id);
+}
 
 static inline LockIdentity lock_identity_of_hold(const LockIdentities *identities, const Hold *hold)
 {

@@ -5,50 +5,124 @@
 #include "graphsh/locks/digraph.h"
 #include "graphsh/profile/waiting.h"
 
+enum { RECENT_BITS = 12 };
+
+/* What one thread did with one lock from one function. */
+typedef struct {
+    ObjectId lock;
+    TreeThreadId thread;
+    TreeFunctionId function;
+    LockFigures figures;
+} LockCell;
+
 struct LockUsage {
     const CallTree *tree;
     const Objects *objects;
     const Holds *holds;
-    Waiting *waiting;
-    Digraph *calls;   /* from each group to the members that count for it */
+    GArray *cells;    /* LockCell, in order of their first members */
+    Digraph *groups;  /* from each group to its cells */
     Bitset *used;     /* the locks that the members took */
     GArray *rows;     /* LockTotal */
     uint32_t *places; /* by thread, function or lock: 1 + its index among shares being made, or 0 */
 };
 
-/* The hold that counts for a call, or NULL. */
-static const Hold *hold_for(const Holds *holds, InvocationId id)
+/* Finds a cell's index, or adds the cell. */
+typedef struct {
+    GArray *cells;
+    uint32_t *firsts;   /* by lock, or NO_ID */
+    GHashTable *others; /* by lock, and thread with function */
+    uint32_t *recent;   /* a cache in front of that */
+} CellIndex;
+
+static CellIndex cell_index_new(uint32_t locks)
 {
-    const HoldId begun = holds_begun_by(holds, id), ended = holds_ended_by(holds, id);
-    if (begun != NO_ID)
-        return holds_get(holds, begun);
-    return ended != NO_ID && holds_get(holds, ended)->acquire == NO_ID ? holds_get(holds, ended)
-                                                                       : NULL;
+    return (CellIndex){ARRAY_OF(LockCell), no_ids_new(locks), id_table_new(),
+                       no_ids_new(1 << RECENT_BITS)};
 }
 
-static LockFigures figures_of(const LockUsage *usage, InvocationId id)
+static void cell_index_clear(CellIndex *index)
 {
-    const Hold *hold = hold_for(usage->holds, id);
-    if (!hold) {
-        const TreeCall call = tree_call(usage->tree, id);
-        const uint64_t wait_ns = waiting_ns(usage->waiting, id);
-        return (LockFigures){.contended = (call.flags & CALL_WAITED) != 0,
-                             .failed = call.flags & CALL_RETURNED &&
-                                       !(call.boundary_flags & BOUNDARY_NEVER_TAKES),
-                             .wait_ns = wait_ns,
-                             .max_wait_ns = wait_ns};
+    g_array_unref(index->cells);
+    g_free(index->firsts);
+    g_hash_table_unref(index->others);
+    g_free(index->recent);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CellIndex, cell_index_clear)
+
+static inline LockCell *cell_if_same(const CellIndex *index, uint32_t at, const LockCell *wanted)
+{
+    LockCell *cell = at == NO_ID ? NULL : &g_array_index(index->cells, LockCell, at);
+    return cell && cell->lock == wanted->lock && cell->thread == wanted->thread &&
+                   cell->function == wanted->function
+               ? cell
+               : NULL;
+}
+
+static uint32_t find_or_add_cell(CellIndex *index, ObjectId lock, TreeThreadId thread,
+                                 TreeFunctionId function)
+{
+    const LockCell wanted = {lock, thread, function, {0}};
+    const uint64_t user = (uint64_t)thread << 32 | function;
+    if (index->firsts[lock] == NO_ID)
+        return index->firsts[lock] = g_array_append_val(index->cells, wanted)->len - 1;
+    if (cell_if_same(index, index->firsts[lock], &wanted))
+        return index->firsts[lock];
+    uint32_t at = id_table_get(index->others, lock, user);
+    if (at == NO_ID) {
+        at = g_array_append_val(index->cells, wanted)->len - 1;
+        id_table_set(index->others, lock, user, at);
     }
-    const uint64_t hold_ns = hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(usage->holds, hold);
-    return (LockFigures){.acquired = hold->acquire == id,
-                         .retaken = (hold->flags & HOLD_RETAKEN) != 0,
-                         .contended = (hold->flags & HOLD_CONTENDED) != 0,
-                         .wait_ns = hold->wait_ns,
-                         .max_wait_ns = hold->wait_ns,
+    return at;
+}
+
+static inline LockCell *find_cell(CellIndex *index, ObjectId lock, TreeThreadId thread,
+                                  TreeFunctionId function)
+{
+    const uint64_t key = ((uint64_t)thread << 40) + ((uint64_t)function << 20) + lock;
+    uint32_t *recent = &index->recent[key * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
+    if (!cell_if_same(index, *recent, &(LockCell){lock, thread, function, {0}}))
+        *recent = find_or_add_cell(index, lock, thread, function);
+    return &g_array_index(index->cells, LockCell, *recent);
+}
+
+/* Whether a call on a lock counts. If so, sets the hold that counts for it, or else NO_ID. */
+static inline bool counts(const Holds *holds, InvocationId id, HoldId *hold)
+{
+    *hold = holds_entry_of(holds, id);
+    if (*hold == NO_ID)
+        return role_takes_lock(tree_role_of(holds->tree, id));
+    const InvocationId acquire = holds_get(holds, *hold).acquire;
+    return acquire == id || acquire == NO_ID;
+}
+
+/* Of a call that began no hold. `waiting` is made when it is first needed. */
+static LockFigures figures_of_attempt(const CallTree *tree, Waiting **waiting, InvocationId id)
+{
+    const TreeCall call = tree_call(tree, id);
+    if (call.flags & CALL_TIMED && !*waiting)
+        *waiting = waiting_new(tree, WAITING_FOR_LOCKS);
+    const uint64_t wait_ns = call.flags & CALL_TIMED ? waiting_ns(*waiting, id) : 0;
+    return (LockFigures){.contended = (call.flags & CALL_WAITED) != 0,
+                         .failed = call.flags & CALL_RETURNED &&
+                                   !(call.boundary_flags & BOUNDARY_NEVER_TAKES),
+                         .wait_ns = wait_ns,
+                         .max_wait_ns = wait_ns};
+}
+
+static inline LockFigures figures_of_hold(const Holds *holds, HoldId id)
+{
+    const Hold hold = holds_get(holds, id);
+    const uint64_t hold_ns = hold.flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, &hold);
+    return (LockFigures){.acquired = hold.acquire != NO_ID,
+                         .retaken = (hold.flags & HOLD_RETAKEN) != 0,
+                         .contended = (hold.flags & HOLD_CONTENDED) != 0,
+                         .wait_ns = hold.wait_ns,
+                         .max_wait_ns = hold.wait_ns,
                          .hold_ns = hold_ns,
                          .max_hold_ns = hold_ns};
 }
 
-static void add_figures(LockFigures *sum, LockFigures more)
+static inline void add_figures(LockFigures *sum, LockFigures more)
 {
     sum->acquired += more.acquired;
     sum->retaken += more.retaken;
@@ -60,11 +134,11 @@ static void add_figures(LockFigures *sum, LockFigures more)
     sum->max_hold_ns = MAX(sum->max_hold_ns, more.max_hold_ns);
 }
 
-static uint32_t sharer_of(const LockUsage *usage, InvocationId id, ShareKind kind)
+static uint32_t sharer_of(const LockCell *cell, ShareKind kind)
 {
-    return kind == SHARES_BY_THREAD     ? tree_thread_of(usage->tree, id)
-           : kind == SHARES_BY_FUNCTION ? objects_user_of(usage->objects, id)
-                                        : objects_lock_of(usage->objects, id);
+    return kind == SHARES_BY_THREAD     ? cell->thread
+           : kind == SHARES_BY_FUNCTION ? cell->function
+                                        : cell->lock;
 }
 
 static int compare_figures(const LockFigures *a, const LockFigures *b)
@@ -80,16 +154,15 @@ static int compare_shares(const void *left, const void *right)
 
 GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind)
 {
-    const Digraph *calls = usage->calls;
-    const uint32_t group = row->group;
+    const Digraph *groups = usage->groups;
     GArray *shares = ARRAY_OF(LockShare);
-    for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++) {
-        const LockShare share = {.id = sharer_of(usage, calls->targets[i], kind)};
+    for (uint32_t i = groups->starts[row->group]; i < groups->starts[row->group + 1]; i++) {
+        const LockCell *cell = &g_array_index(usage->cells, LockCell, groups->targets[i]);
+        const LockShare share = {.id = sharer_of(cell, kind)};
         uint32_t *place = &usage->places[share.id];
         if (*place == 0)
             *place = g_array_append_val(shares, share)->len;
-        add_figures(&g_array_index(shares, LockShare, *place - 1).figures,
-                    figures_of(usage, calls->targets[i]));
+        add_figures(&g_array_index(shares, LockShare, *place - 1).figures, cell->figures);
     }
     for (guint i = 0; i < shares->len; i++)
         usage->places[g_array_index(shares, LockShare, i).id] = 0;
@@ -97,46 +170,58 @@ GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind
     return shares;
 }
 
-/* From each group to those of `members` that count for it. */
-static Digraph *find_calls(const LockUsage *usage, const Bitset *members, const uint32_t *groups)
+/* Of LockCell. Adds the identities of the members' locks to `taken`. */
+static GArray *sum_members(const LockUsage *usage, const LockIdentities *identities,
+                           const Bitset *members, const uint32_t *groups, Bitset *taken)
 {
-    g_autoptr(GArray) arcs = ARRAY_OF(Arc);
+    g_auto(CellIndex) index = cell_index_new(objects_count(usage->objects));
+    g_autoptr(Waiting) waiting = NULL;
     BITSET_FOR_EACH(id, members) {
         const ObjectId lock = objects_lock_of(usage->objects, id);
-        if (lock == NO_ID || groups[lock] == NO_ID)
+        HoldId hold;
+        if (lock == NO_ID || groups[lock] == NO_ID || !counts(usage->holds, id, &hold))
             continue;
-        const bool counts =
-            hold_for(usage->holds, id) || (holds_ended_by(usage->holds, id) == NO_ID &&
-                                           role_takes_lock(tree_role_of(usage->tree, id)));
-        if (counts)
-            g_array_append_vals(arcs, &(Arc){groups[lock], id}, 1);
+        bitset_add(taken, lock_identity_of(identities, id));
+        LockCell *cell = find_cell(&index, lock, tree_thread_of(usage->tree, id),
+                                   objects_user_of(usage->objects, id));
+        add_figures(&cell->figures, hold == NO_ID ? figures_of_attempt(usage->tree, &waiting, id)
+                                                  : figures_of_hold(usage->holds, hold));
     }
+    return g_array_ref(index.cells);
+}
+
+/* Of LockCell, with only their locks and threads: those of all calls on the locks in `taken`. */
+static GArray *list_all_takers(const LockUsage *usage, const LockIdentities *identities,
+                               const Bitset *taken)
+{
+    g_auto(CellIndex) index = cell_index_new(objects_count(usage->objects));
+    for (InvocationId id = 0, count = tree_summary(usage->tree)->invocations; id < count; id++) {
+        const ObjectId lock = objects_lock_of(usage->objects, id);
+        HoldId hold;
+        if (lock != NO_ID && bitset_has(taken, lock_identity_of(identities, id)) &&
+            counts(usage->holds, id, &hold))
+            find_cell(&index, lock, tree_thread_of(usage->tree, id), NO_ID);
+    }
+    return g_array_ref(index.cells);
+}
+
+/* From each group to its cells. */
+static Digraph *group_cells(const LockUsage *usage, const GArray *cells, const uint32_t *groups)
+{
+    g_autoptr(GArray) arcs = g_array_sized_new(false, false, sizeof(Arc), cells->len);
+    for (guint i = 0; i < cells->len; i++)
+        g_array_append_vals(arcs, &(Arc){groups[g_array_index(cells, LockCell, i).lock], i}, 1);
     return digraph_new(objects_count(usage->objects), arcs);
 }
 
-/* The same for all the calls that are known to be on a lock of those calls. */
-static Digraph *find_all_calls(const LockUsage *usage, const LockIdentities *identities,
-                               const Digraph *calls, const uint32_t *groups)
-{
-    g_autoptr(Bitset) used = bitset_new(lock_identities_count(identities));
-    for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
-        bitset_add(used, lock_identity_of(identities, calls->targets[i]));
-    const uint32_t count = tree_summary(usage->tree)->invocations;
-    g_autoptr(Bitset) on_those = bitset_new(count);
-    for (InvocationId id = 0; id < count; id++)
-        if (objects_lock_of(usage->objects, id) != NO_ID &&
-            bitset_has(used, lock_identity_of(identities, id)))
-            bitset_add(on_those, id);
-    return find_calls(usage, on_those, groups);
-}
-
-static uint32_t count_threads(LockUsage *usage, const Digraph *calls, uint32_t group)
+static uint32_t count_threads(LockUsage *usage, const GArray *cells, const Digraph *groups,
+                              uint32_t group)
 {
     uint32_t count = 0;
-    for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
-        count += usage->places[tree_thread_of(usage->tree, calls->targets[i])]++ == 0;
-    for (uint32_t i = calls->starts[group]; i < calls->starts[group + 1]; i++)
-        usage->places[tree_thread_of(usage->tree, calls->targets[i])] = 0;
+    for (uint32_t i = groups->starts[group]; i < groups->starts[group + 1]; i++)
+        count += usage->places[g_array_index(cells, LockCell, groups->targets[i]).thread]++ == 0;
+    for (uint32_t i = groups->starts[group]; i < groups->starts[group + 1]; i++)
+        usage->places[g_array_index(cells, LockCell, groups->targets[i]).thread] = 0;
     return count;
 }
 
@@ -150,35 +235,25 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(b->figures.acquired, a->figures.acquired);
 }
 
-static void sum_by_lock(LockUsage *usage, LockFigures *sums)
+/* `all_cells` has every thread that is known to have taken the members' locks. */
+static void add_rows(LockUsage *usage, const uint32_t *groups, const GArray *all_cells)
 {
-    const Digraph *calls = usage->calls;
-    /* In order of time, which is that of the holds in memory. */
-    g_autoptr(Bitset) counted = bitset_new(tree_summary(usage->tree)->invocations);
-    for (uint32_t i = 0; i < calls->starts[calls->nodes]; i++)
-        bitset_add(counted, calls->targets[i]);
-    BITSET_FOR_EACH(id, counted) {
-        const ObjectId lock = objects_lock_of(usage->objects, id);
-        bitset_add(usage->used, lock);
-        add_figures(&sums[lock], figures_of(usage, id));
+    const uint32_t locks = objects_count(usage->objects);
+    g_autofree LockFigures *sums = g_new0(LockFigures, locks + 1);
+    g_autofree uint32_t *row_of = g_new0(uint32_t, locks + 1); /* by group; plus 1 */
+    g_autoptr(Digraph) all_groups = group_cells(usage, all_cells, groups);
+    FOR_EACH(const LockCell, cell, usage->cells) {
+        bitset_add(usage->used, cell->lock);
+        add_figures(&sums[cell->lock], cell->figures);
     }
-}
-
-/* `all_calls` is NULL if they are the members'. */
-static void add_rows(LockUsage *usage, const uint32_t *groups, const Digraph *all_calls)
-{
-    g_autofree LockFigures *sums = g_new0(LockFigures, usage->calls->nodes + 1);
-    g_autofree uint32_t *row_of = g_new0(uint32_t, usage->calls->nodes + 1); /* by group; plus 1 */
-    sum_by_lock(usage, sums);
     BITSET_FOR_EACH(lock, usage->used) {
         const uint32_t group = groups[lock];
         if (row_of[group] == 0) {
-            const uint32_t threads = count_threads(usage, usage->calls, group);
-            const LockTotal row = {.group = group,
-                                   .lock = lock,
-                                   .threads = threads,
-                                   .all_threads = all_calls ? count_threads(usage, all_calls, group)
-                                                            : threads};
+            const LockTotal row = {
+                .group = group,
+                .lock = lock,
+                .threads = count_threads(usage, usage->cells, usage->groups, group),
+                .all_threads = count_threads(usage, all_cells, all_groups, group)};
             row_of[group] = g_array_append_val(usage->rows, row)->len;
         }
         LockTotal *row = &g_array_index(usage->rows, LockTotal, row_of[group] - 1);
@@ -190,33 +265,33 @@ static void add_rows(LockUsage *usage, const uint32_t *groups, const Digraph *al
     g_array_sort(usage->rows, compare_rows);
 }
 
-LockUsage *lock_usage_new(Context *context, const LockIdentities *identities, const Bitset *members,
-                          const uint32_t *groups)
+LockUsage *lock_usage_new(Context *context, const Bitset *members, const uint32_t *groups)
 {
     const TreeSummary *summary = tree_summary(context->tree);
-    const uint32_t places =
-        MAX(objects_count(context_objects(context)), MAX(summary->threads, summary->functions));
+    const Objects *objects = context_objects(context);
+    const LockIdentities *identities = context_lock_identities(context);
+    const uint32_t places = MAX(objects_count(objects), MAX(summary->threads, summary->functions));
     LockUsage *usage = g_new(LockUsage, 1);
-    *usage = (LockUsage){context->tree,
-                         context_objects(context),
-                         context_holds(context),
-                         waiting_new(context->tree, WAITING_FOR_LOCKS),
-                         NULL,
-                         bitset_new(objects_count(context_objects(context))),
-                         ARRAY_OF(LockTotal),
-                         g_new0(uint32_t, places + 1)};
-    usage->calls = find_calls(usage, members, groups);
-    const bool is_whole = bitset_count(members) == summary->invocations;
-    g_autoptr(Digraph) all_calls =
-        is_whole ? NULL : find_all_calls(usage, identities, usage->calls, groups);
-    add_rows(usage, groups, all_calls);
+    *usage = (LockUsage){.tree = context->tree,
+                         .objects = objects,
+                         .holds = context_holds(context),
+                         .used = bitset_new(objects_count(objects)),
+                         .rows = ARRAY_OF(LockTotal),
+                         .places = g_new0(uint32_t, places + 1)};
+    g_autoptr(Bitset) taken = bitset_new(identities->count);
+    usage->cells = sum_members(usage, identities, members, groups, taken);
+    usage->groups = group_cells(usage, usage->cells, groups);
+    g_autoptr(GArray) all_cells = bitset_count(members) == summary->invocations
+                                      ? g_array_ref(usage->cells)
+                                      : list_all_takers(usage, identities, taken);
+    add_rows(usage, groups, all_cells);
     return usage;
 }
 
 void lock_usage_free(LockUsage *usage)
 {
-    waiting_free(usage->waiting);
-    digraph_free(usage->calls);
+    g_array_unref(usage->cells);
+    digraph_free(usage->groups);
     g_array_unref(usage->rows);
     g_free(usage->used);
     g_free(usage->places);

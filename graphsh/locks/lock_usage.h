@@ -33,8 +33,7 @@ typedef struct {
 typedef struct LockUsage LockUsage;
 
 /* `groups` gives each object a number below the count of objects, or NO_ID to leave it out. */
-LockUsage *lock_usage_new(Context *context, const LockIdentities *identities, const Bitset *members,
-                          const uint32_t *groups);
+LockUsage *lock_usage_new(Context *context, const Bitset *members, const uint32_t *groups);
 void lock_usage_free(LockUsage *usage);
 
 /* Rows come in order of time waited, then those that several threads take, then the most taken. */
@@ -45,8 +44,7 @@ const Bitset *lock_usage_locks(const LockUsage *usage);
 
 typedef enum { SHARES_BY_THREAD, SHARES_BY_FUNCTION, SHARES_BY_LOCK } ShareKind;
 
-/* Of LockShare, in order of time waited and then of acquisitions. Takes time in proportion to the
- * row's calls. The caller frees it. */
+/* Of LockShare, in order of time waited and then of acquisitions. The caller frees it. */
 GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind);
 
 /* Groups for lock_usage_new(), which the caller frees. Each lock alone: */

@@ -2,6 +2,7 @@
  * to the lock or thread that it waits for, and a lock to its holders. Threads are the first
  * nodes. */
 #include "common/id_table.h"
+#include "common/order.h"
 #include "graphsh/locks/deadlock_finders.h"
 #include "graphsh/locks/digraph.h"
 #include "graphsh/locks/thread_ends.h"
@@ -17,8 +18,9 @@ typedef struct {
     GHashTable *by_host_tid;        /* the same, by host and tid */
     GHashTable *takings;            /* by lock and holder: the call that took it */
     GArray *arcs;
-    uint32_t *awaited;                         /* by thread: the node that it waits for, or NO_ID */
-    uint64_t *last_held_ns;                    /* by lock: the end of its last hold, or 0 */
+    Digraph *holds_of;      /* from each lock to its holds that are not nested; NULL until needed */
+    uint32_t *awaited;      /* by thread: the node that it waits for, or NO_ID */
+    uint64_t *last_held_ns; /* by lock: the end of its last hold, or 0 */
     uint64_t *last_taken_ns, *last_written_ns; /* by lock: the start of its last hold, or write */
     uint64_t *copies_held_ns; /* by the original of forks' copies: the same, over all of them */
     bool *has_writer;         /* by lock: it is held, and not just for reading */
@@ -76,12 +78,12 @@ static void find_last_takings(WaitGraph *waits)
 {
     const Holds *holds = waits->holds;
     for (HoldId id = 0, count = holds_count(holds); id < count; id++) {
-        const Hold *hold = holds_get(holds, id);
-        if (hold->acquire == NO_ID || hold->flags & HOLD_NESTED)
+        const Hold hold = holds_get(holds, id);
+        if (hold.acquire == NO_ID || hold.flags & HOLD_NESTED)
             continue;
-        waits->last_taken_ns[hold->lock] = hold->start_ns;
-        if (!(hold->flags & HOLD_SHARED))
-            waits->last_written_ns[hold->lock] = hold->start_ns;
+        waits->last_taken_ns[hold.lock] = hold.start_ns;
+        if (!(hold.flags & HOLD_SHARED))
+            waits->last_written_ns[hold.lock] = hold.start_ns;
     }
 }
 
@@ -97,12 +99,12 @@ static void find_holders(WaitGraph *waits)
 {
     const Holds *holds = waits->holds;
     for (HoldId id = 0, count = holds_count(holds); id < count; id++) {
-        const Hold *hold = holds_get(holds, id);
-        waits->last_held_ns[hold->lock] = MAX(waits->last_held_ns[hold->lock], hold->end_ns);
-        if (hold->release == NO_ID && !(hold->flags & HOLD_NESTED) &&
-            hold->end_ns >= waits->ends[hold->thread].end_ns && !was_taken_over(waits, hold)) {
-            add_holder(waits, hold->lock, hold->thread, hold->acquire);
-            waits->has_writer[hold->lock] |= !(hold->flags & HOLD_SHARED);
+        const Hold hold = holds_get(holds, id);
+        waits->last_held_ns[hold.lock] = MAX(waits->last_held_ns[hold.lock], hold.end_ns);
+        if (hold.release == NO_ID && !(hold.flags & HOLD_NESTED) &&
+            hold.end_ns >= waits->ends[hold.thread].end_ns && !was_taken_over(waits, &hold)) {
+            add_holder(waits, hold.lock, hold.thread, hold.acquire);
+            waits->has_writer[hold.lock] |= !(hold.flags & HOLD_SHARED);
         }
     }
     for (ObjectId lock = 0; lock < waits->nodes - waits->threads; lock++) {
@@ -227,8 +229,34 @@ static void add_gone_holder(WaitGraph *waits, DeadlockKind kind, TreeThreadId wa
     waits->deadlock_of[node] = deadlock->sample;
 }
 
-/* The hold of a lock's original that a fork copied into the thread's process, or NULL. */
-static const Hold *find_copied_hold(const WaitGraph *waits, TreeThreadId id, ObjectId original)
+static Digraph *index_holds(const WaitGraph *waits)
+{
+    g_autoptr(GArray) arcs = ARRAY_OF(Arc);
+    for (HoldId id = 0; id < holds_count(waits->holds); id++)
+        if (holds_get(waits->holds, id).outer == NO_ID)
+            g_array_append_vals(arcs, &(Arc){holds_get(waits->holds, id).lock, id}, 1);
+    return digraph_new(objects_count(waits->objects), arcs);
+}
+
+/* The earliest hold of a lock that overlaps a span, or NO_ID. */
+static HoldId find_hold_during(WaitGraph *waits, ObjectId lock, uint64_t start_ns, uint64_t end_ns)
+{
+    const Holds *holds = waits->holds;
+    waits->holds_of = waits->holds_of ?: index_holds(waits);
+    const HoldId *own = waits->holds_of->targets + waits->holds_of->starts[lock];
+    const uint32_t count = waits->holds_of->starts[lock + 1] - waits->holds_of->starts[lock];
+    uint32_t at = BISECT(middle, 0, count, holds_get(holds, own[middle]).start_ns <= start_ns);
+    /* Any reader since the last writer may still hold the lock. */
+    while (at > 0 && holds_get(holds, own[--at]).flags & HOLD_SHARED)
+        continue;
+    for (; at < count && holds_get(holds, own[at]).start_ns < end_ns; at++)
+        if (holds_get(holds, own[at]).end_ns > start_ns)
+            return own[at];
+    return NO_ID;
+}
+
+/* The hold of a lock's original that a fork copied into the thread's process, or NO_ID. */
+static HoldId find_copied_hold(WaitGraph *waits, TreeThreadId id, ObjectId original)
 {
     const CallTree *tree = waits->tree;
     const TreeThread *thread = tree_thread(tree, id);
@@ -242,12 +270,10 @@ static const Hold *find_copied_hold(const WaitGraph *waits, TreeThreadId id, Obj
             ? NO_ID
             : trace_thread_creator(thread->trace, tree_thread(tree, first)->trace_thread);
     if (creator == NO_ID)
-        return NULL;
+        return NO_ID;
     const TraceCall fork = trace_call(thread->trace, creator);
-    g_autoptr(GArray) ids = ARRAY_OF(HoldId);
-    holds_find_during(waits->holds, original, thread->origin_ns + fork.start_ns,
-                      thread->origin_ns + fork.end_ns, ids);
-    return ids->len ? holds_get(waits->holds, g_array_index(ids, HoldId, 0)) : NULL;
+    return find_hold_during(waits, original, thread->origin_ns + fork.start_ns,
+                            thread->origin_ns + fork.end_ns);
 }
 
 /* If the trace does not mark shared memory, the lock may be shared and not a copy. But then its
@@ -262,9 +288,11 @@ static void add_if_forked(WaitGraph *waits, TreeThreadId id, ObjectId lock)
     if (!has_lasted(waits, id,
                     is_private ? 0 : waits->copies_held_ns[first_original(objects, lock)]))
         return;
-    const Hold *hold = find_copied_hold(waits, id, original);
-    if (hold)
-        add_gone_holder(waits, DEADLOCK_FORKED, id, hold->thread, hold->acquire);
+    const HoldId copied = find_copied_hold(waits, id, original);
+    if (copied == NO_ID)
+        return;
+    const Hold hold = holds_get(waits->holds, copied);
+    add_gone_holder(waits, DEADLOCK_FORKED, id, hold.thread, hold.acquire);
 }
 
 static bool waits_to_lock(const WaitGraph *waits, TreeThreadId id)
@@ -335,6 +363,7 @@ static void waits_clear(WaitGraph *waits)
     g_hash_table_unref(waits->by_host_tid);
     g_hash_table_unref(waits->takings);
     g_array_unref(waits->arcs);
+    g_clear_pointer(&waits->holds_of, digraph_free);
     g_free(waits->awaited);
     g_free(waits->last_held_ns);
     g_free(waits->last_taken_ns);

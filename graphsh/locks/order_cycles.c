@@ -97,8 +97,8 @@ static void list_cycle(CycleSearch *search)
     for (guint i = 0; i < search->path->len; i++) {
         const LockOrder *order = assignment_get(search->assignment, i);
         const DeadlockStep step = {
-            order->thread, order->from, holds_get(context_holds(context), order->outer)->acquire,
-            order->to, holds_get(context_holds(context), order->inner)->acquire};
+            order->thread, order->from, holds_get(context_holds(context), order->outer).acquire,
+            order->to, holds_get(context_holds(context), order->inner).acquire};
         g_array_append_val(steps, step);
     }
     /* This costs about as much as eight steps of the search for each lock. */

@@ -35,41 +35,36 @@ typedef struct {
     Orders result;
 } OrderFinder;
 
-static const Hold *hold_at(const OrderFinder *finder, HoldId id)
+static int compare_starts(const void *left, const void *right, void *holds)
 {
-    return holds_get(finder->holds, id);
-}
-
-static int compare_starts(const void *left, const void *right, void *finder)
-{
-    const uint64_t a = hold_at(finder, *(const HoldId *)left)->start_ns;
-    const uint64_t b = hold_at(finder, *(const HoldId *)right)->start_ns;
+    const uint64_t a = holds_get(holds, *(const HoldId *)left).start_ns;
+    const uint64_t b = holds_get(holds, *(const HoldId *)right).start_ns;
     return COMPARE(a, b);
 }
 
 static void survey(OrderFinder *finder)
 {
     for (HoldId id = 0, count = holds_count(finder->holds); id < count; id++) {
-        const Hold *hold = hold_at(finder, id);
-        TreeThreadId *taker = &finder->takers[hold->lock];
-        *taker = *taker == NO_ID || *taker == hold->thread ? hold->thread : SEVERAL;
-        if (hold->acquire == NO_ID && hold->start_ns < hold->end_ns)
+        const Hold hold = holds_get(finder->holds, id);
+        TreeThreadId *taker = &finder->takers[hold.lock];
+        *taker = *taker == NO_ID || *taker == hold.thread ? hold.thread : SEVERAL;
+        if (hold.acquire == NO_ID && hold.start_ns < hold.end_ns)
             g_array_append_val(finder->unseen, id);
     }
-    g_array_sort_with_data(finder->unseen, compare_starts, finder);
+    g_array_sort_with_data(finder->unseen, compare_starts, (void *)finder->holds);
 }
 
 /* Times may be equal, so the order of a thread's own calls decides. */
-static bool lasts_until(const Hold *hold, const Hold *later)
+static inline bool lasts_until(const Hold hold, const Hold *later)
 {
-    if (hold->release == NO_ID || later->acquire == NO_ID)
-        return hold->end_ns > later->start_ns;
-    return hold->end_ns >= later->start_ns && hold->release > later->acquire;
+    if (hold.release == NO_ID || later->acquire == NO_ID)
+        return hold.end_ns > later->start_ns;
+    return hold.end_ns >= later->start_ns && hold.release > later->acquire;
 }
 
 static HoldId first_lasting(const OrderFinder *finder, HoldId id, const Hold *later)
 {
-    while (id != NO_ID && !lasts_until(hold_at(finder, id), later))
+    while (id != NO_ID && !lasts_until(holds_get(finder->holds, id), later))
         id = finder->below[id];
     return id;
 }
@@ -79,11 +74,11 @@ typedef void (*Visitor)(OrderFinder *finder, HoldId id);
 /* A lock that only one thread takes can neither be in a cycle nor guard one. */
 static void stack_up(OrderFinder *finder, HoldId id, Visitor visit)
 {
-    const Hold *hold = hold_at(finder, id);
-    if (hold->flags & HOLD_NESTED || finder->takers[hold->lock] != SEVERAL)
+    const Hold hold = holds_get(finder->holds, id);
+    if (hold.flags & HOLD_NESTED || finder->takers[hold.lock] != SEVERAL)
         return;
-    finder->below[id] = first_lasting(finder, finder->tops[hold->thread], hold);
-    finder->tops[hold->thread] = id;
+    finder->below[id] = first_lasting(finder, finder->tops[hold.thread], &hold);
+    finder->tops[hold.thread] = id;
     if (finder->below[id] != NO_ID)
         visit(finder, id);
 }
@@ -96,11 +91,11 @@ static void replay(OrderFinder *finder, Visitor visit)
     const HoldId *unseen = (const HoldId *)finder->unseen->data;
     guint next = 0;
     for (HoldId id = 0, count = holds_count(finder->holds); id < count; id++) {
-        const Hold *hold = hold_at(finder, id);
-        if (hold->acquire == NO_ID)
+        const Hold hold = holds_get(finder->holds, id);
+        if (hold.acquire == NO_ID)
             continue;
         while (next < finder->unseen->len &&
-               hold_at(finder, unseen[next])->start_ns <= hold->start_ns)
+               holds_get(finder->holds, unseen[next]).start_ns <= hold.start_ns)
             stack_up(finder, unseen[next++], visit);
         stack_up(finder, id, visit);
     }
@@ -108,7 +103,8 @@ static void replay(OrderFinder *finder, Visitor visit)
 
 static void add_arc(OrderFinder *finder, HoldId id)
 {
-    const Arc arc = {hold_at(finder, finder->below[id])->lock, hold_at(finder, id)->lock};
+    const Arc arc = {holds_get(finder->holds, finder->below[id]).lock,
+                     holds_get(finder->holds, id).lock};
     g_array_append_val(finder->arcs, arc);
 }
 
@@ -133,9 +129,10 @@ static bool would_wait_for_ever(const OrderFinder *finder, const Hold *hold)
                                             (BOUNDARY_TRY | BOUNDARY_TIMED)));
 }
 
-static HeldLock held_by(const Hold *hold)
+static HeldLock held_by(const OrderFinder *finder, HoldId id)
 {
-    return (HeldLock){hold->lock, (hold->flags & HOLD_SHARED) != 0};
+    const Hold hold = holds_get(finder->holds, id);
+    return (HeldLock){hold.lock, (hold.flags & HOLD_SHARED) != 0};
 }
 
 static uint32_t key_of(HeldLock held)
@@ -170,47 +167,48 @@ static bool adds_thread(OrderFinder *finder, const HeldLock *locks, uint32_t cou
     return true;
 }
 
-static void check_identity(OrderFinder *finder, const Hold *hold)
+static void check_identity(OrderFinder *finder, HoldId id)
 {
-    if (hold->acquire == NO_ID && hold->release == NO_ID)
+    const Hold hold = holds_get(finder->holds, id);
+    if (hold.acquire == NO_ID && hold.release == NO_ID)
         return;
-    const LockIdentity identity = lock_identity_of_hold(finder->result.identities, hold);
-    if (finder->held_as[hold->lock] == NO_ID)
-        finder->held_as[hold->lock] = identity;
-    else if (finder->held_as[hold->lock] != identity)
-        bitset_add(finder->result.unproven, hold->lock);
+    const LockIdentity identity = lock_identity_of_hold(finder->result.identities, &hold);
+    if (finder->held_as[hold.lock] == NO_ID)
+        finder->held_as[hold.lock] = identity;
+    else if (finder->held_as[hold.lock] != identity)
+        bitset_add(finder->result.unproven, hold.lock);
 }
 
 static void add_orders(OrderFinder *finder, HoldId id)
 {
-    const Hold *hold = hold_at(finder, id);
-    const uint32_t component = finder->components[hold->lock];
-    if (finder->sizes[component] == 1 || !would_wait_for_ever(finder, hold))
+    const Hold hold = holds_get(finder->holds, id);
+    const uint32_t component = finder->components[hold.lock];
+    if (finder->sizes[component] == 1 || !would_wait_for_ever(finder, &hold))
         return;
     HoldId ids[1 + DEADLOCKS_MAX_HELD];
     HeldLock locks[1 + DEADLOCKS_MAX_HELD];
-    locks[0] = held_by(hold);
+    locks[0] = held_by(finder, id);
     uint32_t count = 1;
     for (HoldId at = finder->below[id]; at != NO_ID; at = finder->below[at]) {
         if (count == G_N_ELEMENTS(ids)) {
             finder->result.too_deep++;
             return;
         }
-        check_identity(finder, hold_at(finder, at));
+        check_identity(finder, at);
         ids[count] = at;
-        locks[count++] = held_by(hold_at(finder, at));
-        finder->below[at] = first_lasting(finder, finder->below[at], hold);
+        locks[count++] = held_by(finder, at);
+        finder->below[at] = first_lasting(finder, finder->below[at], &hold);
     }
-    if (!adds_thread(finder, locks, count, hold->thread))
+    if (!adds_thread(finder, locks, count, hold.thread))
         return;
     const uint32_t held = finder->result.held->len;
     g_array_append_vals(finder->result.held, locks + 1, count - 1);
     for (uint32_t i = 1; i < count; i++) {
-        const LockOrder order = {locks[i].lock,   hold->lock,      ids[i], id,       hold->thread,
+        const LockOrder order = {locks[i].lock,   hold.lock,       ids[i], id,       hold.thread,
                                  locks[i].shared, locks[0].shared, held,   count - 1};
         /* Of a hold from before the trace, it is not known whether it was for reading. */
         if (finder->components[order.from] == component && order.from != order.to &&
-            hold_at(finder, order.outer)->acquire != NO_ID)
+            holds_get(finder->holds, order.outer).acquire != NO_ID)
             g_array_append_val(finder->result.list, order);
     }
 }
@@ -318,7 +316,7 @@ Orders orders_find(Context *context)
     survey(&finder);
     replay(&finder, add_arc);
     if (find_components(&finder)) {
-        finder.result.identities = lock_identities_new(context);
+        finder.result.identities = context_lock_identities(context);
         replay(&finder, add_orders);
         prune(&finder);
     }
@@ -329,6 +327,5 @@ void orders_clear(Orders *orders)
 {
     g_array_unref(orders->list);
     g_array_unref(orders->held);
-    g_clear_pointer(&orders->identities, lock_identities_free);
     g_free(orders->unproven);
 }

@@ -23,8 +23,8 @@ typedef struct {
 typedef struct {
     GArray *list; /* LockOrder, by `from` and then `to`. Each lies on a cycle of locks */
     GArray *held;
-    uint32_t too_deep;          /* as in Deadlocks */
-    LockIdentities *identities; /* may be NULL if the list is empty */
+    uint32_t too_deep;                /* as in Deadlocks */
+    const LockIdentities *identities; /* may be NULL if the list is empty */
     Bitset *unproven; /* by lock: its holds in `held` are not known to be all of one lock */
 } Orders;
 

@@ -2,51 +2,63 @@
 
 #define SEVERAL UINT32_MAX
 
-static bool asks_for_lock(const CallTree *tree, const Holds *holds, InvocationId id)
+typedef struct {
+    const Holds *holds;
+    const LockIdentities *identities;
+    const Requests *requests;
+    uint32_t *counts, *latest; /* by object: how many requests asked for it, and 1 + the last */
+    uint32_t *askers;          /* by identity: 0 for no request, 1 + the only one, or SEVERAL */
+} AskerCounter;
+
+static inline void count_call(AskerCounter *counter, RequestId request, InvocationId id)
 {
-    return holds_begun_by(holds, id) != NO_ID || role_takes_lock(tree_role_of(tree, id));
+    const Holds *holds = counter->holds;
+    const Role role = tree_role_of(holds->tree, id);
+    if (!role_takes_lock(role) && (role != ROLE_COND_WAIT || holds_begun_by(holds, id) == NO_ID))
+        return;
+    /* A call that requests share counts for the first. */
+    const RequestId served = requests_of(counter->requests, id);
+    if (served != request && served != NO_ID)
+        return;
+    const ObjectId lock = objects_lock_of(holds->objects, id);
+    counter->counts[lock] += counter->latest[lock] != request + 1;
+    counter->latest[lock] = request + 1;
+    uint32_t *asker = &counter->askers[lock_identity_of(counter->identities, id)];
+    *asker = *asker == 0 || *asker == request + 1 ? request + 1 : SEVERAL;
 }
 
-/* `askers` has, by identity, 0 for no request, 1 + the only one, or SEVERAL. */
-static void count_requests(Context *context, const LockIdentities *identities,
-                           const Requests *requests, uint32_t *counts, uint32_t *askers)
+static void count_requests(AskerCounter *counter)
 {
-    const Objects *objects = context_objects(context);
-    const Holds *holds = context_holds(context);
-    g_autofree uint32_t *latest = g_new0(uint32_t, objects_count(objects) + 1); /* plus 1 */
-    for (RequestId request = 0; request < requests_count(requests); request++) {
-        g_auto(Journey) journey = requests_journey(requests, request);
-        for (guint i = 0; i < journey.calls->len; i++) {
-            const InvocationId id = g_array_index(journey.calls, InvocationId, i);
-            const RequestId served = requests_of(requests, id);
-            /* A request that is passed on lies in two journeys. */
-            const ObjectId lock = objects_lock_of(objects, id);
-            if ((served != request && served != NO_ID) || lock == NO_ID ||
-                !asks_for_lock(context->tree, holds, id))
-                continue;
-            counts[lock] += latest[lock] != request + 1;
-            latest[lock] = request + 1;
-            uint32_t *asker = &askers[lock_identity_of(identities, id)];
-            *asker = *asker == 0 || *asker == request + 1 ? request + 1 : SEVERAL;
-        }
+    g_autoptr(GArray) calls = ARRAY_OF(InvocationId);
+    for (RequestId request = 0; request < requests_count(counter->requests); request++) {
+        requests_append_calls(counter->requests, request, g_array_set_size(calls, 0));
+        FOR_EACH(const InvocationId, id, calls)
+            count_call(counter, request, *id);
     }
 }
 
-LockSharing lock_sharing_find(Context *context, const LockIdentities *identities,
-                              const Requests *requests, const Bitset *members)
+static void mark_shared(const AskerCounter *counter, const Bitset *members, Bitset *shared)
 {
-    const Objects *objects = context_objects(context);
-    const uint32_t count = objects_count(objects);
-    const LockSharing sharing = {g_new0(uint32_t, count + 1), bitset_new(count)};
-    g_autofree uint32_t *askers = g_new0(uint32_t, lock_identities_count(identities) + 1);
-    count_requests(context, identities, requests, sharing.requests, askers);
-    if (requests_count(requests) < 2)
-        return sharing;
     BITSET_FOR_EACH(id, members) {
-        const ObjectId lock = objects_lock_of(objects, id);
-        if (lock != NO_ID && askers[lock_identity_of(identities, id)] == SEVERAL)
-            bitset_add(sharing.shared, lock);
+        const ObjectId lock = objects_lock_of(counter->holds->objects, id);
+        if (lock != NO_ID && counter->askers[lock_identity_of(counter->identities, id)] == SEVERAL)
+            bitset_add(shared, lock);
     }
+}
+
+LockSharing lock_sharing_find(Context *context, const Bitset *members)
+{
+    const Requests *requests = context_requests(context);
+    const LockIdentities *identities = context_lock_identities(context);
+    const uint32_t count = objects_count(context_objects(context));
+    const LockSharing sharing = {g_new0(uint32_t, count + 1), bitset_new(count)};
+    g_autofree uint32_t *latest = g_new0(uint32_t, count + 1);
+    g_autofree uint32_t *askers = g_new0(uint32_t, identities->count + 1);
+    AskerCounter counter = {context_holds(context), identities, requests,
+                            sharing.requests,       latest,     askers};
+    count_requests(&counter);
+    if (requests_count(requests) >= 2)
+        mark_shared(&counter, members, sharing.shared);
     return sharing;
 }
 

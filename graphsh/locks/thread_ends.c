@@ -72,7 +72,7 @@ ThreadEnd *thread_ends_find(const CallTree *tree)
         ThreadEnd *end = &ends[tree_thread_of(tree, id)];
         if (end->wait != NO_ID && shows_wait_was_left(tree, end->wait, id))
             end->wait = NO_ID;
-        if (tree_call_of(tree, id) != NO_ID)
+        if (tree_call_of(tree, id) != NO_ID && !tree_is_instant_lock_call(tree, id))
             see_call(tree, id, by_handle, ends);
     }
     g_autoptr(Coverage) coverage = coverage_new(tree);

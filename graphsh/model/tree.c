@@ -48,11 +48,6 @@ void tree_free(CallTree *tree)
     g_free(tree);
 }
 
-const TreeSummary *tree_summary(const CallTree *tree)
-{
-    return &tree->summary;
-}
-
 const SampleUnit *tree_sample_unit(const CallTree *tree)
 {
     return tree->columns.weights ? &tree->unit : NULL;
@@ -66,11 +61,6 @@ uint32_t tree_trace_count(const CallTree *tree)
 const Trace *tree_trace(const CallTree *tree, uint32_t index)
 {
     return tree->traces->pdata[index];
-}
-
-const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
-{
-    return &g_array_index(tree->function_table, TreeFunction, id);
 }
 
 char *tree_address_name(const TreeFunction *function)
@@ -108,11 +98,6 @@ void tree_mark_waited(CallTree *tree, InvocationId id)
 {
     lock_evidence_add_wait(tree->lock_evidence, tree_thread(tree, tree_thread_of(tree, id))->trace,
                            tree_call_of(tree, id));
-}
-
-const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
-{
-    return &g_array_index(tree->thread_table, TreeThread, id);
 }
 
 const TreeMark *tree_mark(const CallTree *tree, uint32_t index)

@@ -10,11 +10,8 @@ CallTree *tree_new(void);
 void tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, tree_free)
 
-const TreeSummary *tree_summary(const CallTree *tree);
 /* NULL if no sample has any weight. There is only one: inputs that differ in it do not load. */
 const SampleUnit *tree_sample_unit(const CallTree *tree);
-const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id);
-const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id);
 const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time order */
 
 /* The Heddle traces among the inputs, even those without a call. */
@@ -31,6 +28,21 @@ bool tree_has_own_locks(const CallTree *tree);
 bool tree_is_inner_lock(const CallTree *tree, uint64_t address);
 /* Gives a call of such a boundary CALL_WAITED. */
 void tree_mark_waited(CallTree *tree, InvocationId id);
+
+static inline const TreeSummary *tree_summary(const CallTree *tree)
+{
+    return &tree->summary;
+}
+
+static inline const TreeFunction *tree_function(const CallTree *tree, TreeFunctionId id)
+{
+    return &g_array_index(tree->function_table, TreeFunction, id);
+}
+
+static inline const TreeThread *tree_thread(const CallTree *tree, TreeThreadId id)
+{
+    return &g_array_index(tree->thread_table, TreeThread, id);
+}
 
 static inline const TreeSite *tree_site(const CallTree *tree, TreeSiteId id)
 {

@@ -105,6 +105,13 @@ uint32_t layouts_advance(Layouts *layouts, uint64_t time_ns)
     return layouts->applied;
 }
 
+uint64_t layouts_next_change_ns(const Layouts *layouts)
+{
+    return layouts->applied < layouts->changes->len
+               ? g_array_index(layouts->changes, ModuleChange, layouts->applied).time_ns
+               : UINT64_MAX;
+}
+
 uint32_t layouts_find(const Layouts *layouts, ProcessId process, uint64_t address)
 {
     const GArray *mapped = layouts->mapped->pdata[process];

@@ -13,3 +13,5 @@ uint32_t layouts_advance(Layouts *layouts, uint64_t time_ns);
 
 /* The index of the mapping that holds an address now, or NO_ID. */
 uint32_t layouts_find(const Layouts *layouts, ProcessId process, uint64_t address);
+/* The time of the first change that is not yet applied, or UINT64_MAX. */
+uint64_t layouts_next_change_ns(const Layouts *layouts);

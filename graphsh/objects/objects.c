@@ -1,29 +1,20 @@
 #include "graphsh/objects/objects.h"
 
 #include "common/id_table.h"
+#include "graphsh/model/instant_locks.h"
 #include "graphsh/objects/layouts.h"
 #include "graphsh/objects/object_names.h"
 
 #include <linux/futex.h>
 
-/* Set in an invocation's entry if that is the index of a Pair. */
-#define PAIR_BIT (UINT32_C(1) << 31)
-/* Or if it is a lock's id, which spares most readers a cache miss on the lock itself. */
-#define LOCK_BIT (UINT32_C(1) << 30)
+enum { RECENT_BITS = 12 };
 
-enum { RECENT_BITS = 10 };
-
+/* What one thread's calls at an address act on, until its process's mappings next change. */
 typedef struct {
-    ObjectId condition, mutex;
-} Pair;
-
-struct Objects {
-    uint32_t *entries; /* by invocation; NULL if no input is a trace */
-    GArray *lives, *pairs;
-    GStringChunk *strings;
-    Wrappers *wrappers;
-    bool has_own_locks;
-};
+    uint64_t address, until_ns; /* the time is as from tree_call() */
+    TreeThreadId thread;
+    ObjectId lock;
+} RecentLock;
 
 typedef struct {
     Layouts *layouts;
@@ -35,8 +26,8 @@ typedef struct {
     Objects *objects;
     const CallTree *tree;
     GHashTable *pairs;
-    GHashTable *latest_shared;         /* ObjectId by file and kind, and offset */
-    ObjectId recent[1 << RECENT_BITS]; /* a cache in front of `latest` */
+    GHashTable *inputs;        /* TraceState by Trace */
+    GHashTable *latest_shared; /* ObjectId by file and kind, and offset */
     /* The current call. */
     InvocationId id;
     const Trace *trace;
@@ -143,24 +134,14 @@ static bool goes_on(const Finder *finder, Life *life, uint32_t layout)
     return true;
 }
 
-static bool is_living_at(const Finder *finder, ObjectId id, ObjectKind kind, uint64_t address)
-{
-    const Life *life = id < finder->objects->lives->len ? life_of(finder->objects, id) : NULL;
-    return life && life->object.address == address && life->object.kind == kind &&
-           life->process == finder->process && life->trace == finder->trace &&
-           life->end_ns == UINT64_MAX && !object_is_in_shared_memory(&life->object);
-}
-
 static ObjectId use_private(Finder *finder, ObjectKind kind, uint64_t address)
 {
     const uint32_t layout = layouts_advance(finder->input->layouts, finder->call.start_ns);
-    ObjectId *id = &finder->recent[address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
-    if (!is_living_at(finder, *id, kind, address))
-        *id = id_table_get(finder->input->latest, owner_key(finder->process, kind), address);
-    if (*id == NO_ID || !goes_on(finder, life_of(finder->objects, *id), layout))
-        *id = begin_private_life(finder, kind, address, *id, layout);
-    life_of(finder->objects, *id)->last_ns = finder->call.start_ns;
-    return *id;
+    ObjectId id = id_table_get(finder->input->latest, owner_key(finder->process, kind), address);
+    if (id == NO_ID || !goes_on(finder, life_of(finder->objects, id), layout))
+        id = begin_private_life(finder, kind, address, id, layout);
+    life_of(finder->objects, id)->last_ns = finder->call.start_ns;
+    return id;
 }
 
 static ObjectId use_shared(Finder *finder, ObjectKind kind, uint64_t address, SharedPlace place)
@@ -221,25 +202,24 @@ static ObjectId use(Finder *finder, ObjectKind kind, uint64_t address)
 
 static uint32_t use_pair(Finder *finder)
 {
-    Pair pair = {.condition = use(finder, OBJECT_CONDITION, finder->call.object)};
-    pair.mutex = use(finder, OBJECT_LOCK, finder->call.argument);
+    ObjectPair pair = {use(finder, OBJECT_CONDITION, finder->call.object), NO_ID};
+    if (finder->call.argument)
+        pair.mutex = use(finder, OBJECT_LOCK, finder->call.argument);
     uint32_t index = id_table_get(finder->pairs, pair.condition, pair.mutex);
     if (index == NO_ID) {
         index = g_array_append_val(finder->objects->pairs, pair)->len - 1;
         id_table_set(finder->pairs, pair.condition, pair.mutex, index);
     }
-    return PAIR_BIT | index;
+    return index;
 }
 
 static uint32_t find_entry(Finder *finder)
 {
     const ObjectKind kind = kind_of(finder->role);
-    if (kind == OBJECT_KINDS)
-        return NO_ID;
-    if (finder->role == ROLE_COND_WAIT && finder->call.argument)
+    if (finder->role == ROLE_COND_WAIT)
         return use_pair(finder);
     if (kind != OBJECT_CHANNEL)
-        return use(finder, kind, finder->call.object) | (kind == OBJECT_LOCK ? LOCK_BIT : 0);
+        return use(finder, kind, finder->call.object);
     const uint64_t handle = finder->role == ROLE_OPEN ? finder->call.output : finder->call.object;
     const bool may_be_none =
         finder->role == ROLE_OPEN || finder->role == ROLE_POLL || finder->role == ROLE_SYNC;
@@ -272,32 +252,63 @@ static GHashTable *inputs_by_trace(const CallTree *tree, SharedFiles *files)
     return inputs;
 }
 
+static uint32_t find_entry_of(Finder *finder, InvocationId id)
+{
+    const TreeThread *thread = tree_thread(finder->tree, tree_thread_of(finder->tree, id));
+    if (!finder->input || thread->trace != finder->trace)
+        finder->input = g_hash_table_lookup(finder->inputs, thread->trace);
+    finder->id = id;
+    finder->trace = thread->trace;
+    finder->origin_ns = thread->origin_ns;
+    finder->process = trace_thread(finder->trace, thread->trace_thread)->process;
+    finder->call = trace_call(finder->trace, tree_call_of(finder->tree, id));
+    finder->role = tree_role_of(finder->tree, id);
+    return find_entry(finder);
+}
+
+/* When the current call's trace next maps or unmaps anything, as from tree_call(). */
+static uint64_t next_change_ns(const Finder *finder)
+{
+    layouts_advance(finder->input->layouts, finder->call.start_ns);
+    const uint64_t time_ns = MIN(layouts_next_change_ns(finder->input->layouts),
+                                 shared_ranges_next_change_ns(finder->input->shared));
+    return time_ns == UINT64_MAX ? time_ns : finder->origin_ns + time_ns;
+}
+
+static inline ObjectId find_instant_lock(Finder *finder, RecentLock *cache, InvocationId id)
+{
+    const WholeCall call = tree_instant_lock_call(finder->tree, id);
+    const TreeThreadId thread = tree_thread_of(finder->tree, id);
+    RecentLock *recent =
+        &cache[(call.object + thread) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
+    if (recent->address != call.object || recent->thread != thread ||
+        call.start_ns >= recent->until_ns ||
+        life_of(finder->objects, recent->lock)->end_ns != UINT64_MAX) {
+        const ObjectId lock = find_entry_of(finder, id);
+        *recent = (RecentLock){call.object, next_change_ns(finder), thread, lock};
+    }
+    Life *life = life_of(finder->objects, recent->lock);
+    life->last_ns = call.start_ns - life->origin_ns;
+    return recent->lock;
+}
+
 static void find_lives(Objects *objects, const CallTree *tree)
 {
     g_autoptr(SharedFiles) files = shared_files_new();
     g_autoptr(GHashTable) inputs = inputs_by_trace(tree, files);
     g_autoptr(GHashTable) latest_shared = id_table_new();
     g_autoptr(GHashTable) pairs = id_table_new();
-    if (g_hash_table_size(inputs) == 0)
-        return;
-    const uint32_t count = tree_summary(tree)->invocations;
-    objects->entries = g_new(uint32_t, count);
-    Finder finder = {
-        .objects = objects, .tree = tree, .pairs = pairs, .latest_shared = latest_shared};
-    for (; finder.id < count; finder.id++) {
-        const CallId call = tree_call_of(tree, finder.id);
-        objects->entries[finder.id] = NO_ID;
-        if (call == NO_ID)
-            continue;
-        const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, finder.id));
-        if (!finder.input || thread->trace != finder.trace)
-            finder.input = g_hash_table_lookup(inputs, thread->trace);
-        finder.trace = thread->trace;
-        finder.origin_ns = thread->origin_ns;
-        finder.process = trace_thread(finder.trace, thread->trace_thread)->process;
-        finder.call = trace_call(finder.trace, call);
-        finder.role = trace_boundary(finder.trace, finder.call.boundary)->role;
-        objects->entries[finder.id] = find_entry(&finder);
+    g_autofree RecentLock *cache = g_new0(RecentLock, 1 << RECENT_BITS);
+    Finder finder = {.objects = objects,
+                     .tree = tree,
+                     .pairs = pairs,
+                     .inputs = inputs,
+                     .latest_shared = latest_shared};
+    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
+        if (tree_is_instant_lock_call(tree, id) && !objects->has_own_locks)
+            narrow_ids_set_last(&objects->entries, id, find_instant_lock(&finder, cache, id));
+        else if (kind_of(tree_role_of(tree, id)) != OBJECT_KINDS)
+            narrow_ids_set_last(&objects->entries, id, find_entry_of(&finder, id));
     }
 }
 
@@ -305,10 +316,12 @@ static void *objects_new(Context *context)
 {
     const CallTree *tree = context->tree;
     Objects *objects = g_new(Objects, 1);
-    *objects = (Objects){.wrappers = wrappers_new(tree),
+    *objects = (Objects){.tree = tree,
+                         .entries = narrow_ids_new(tree_summary(tree)->invocations),
+                         .wrappers = wrappers_new(tree),
                          .has_own_locks = tree_has_own_locks(tree),
                          .lives = ARRAY_OF(Life),
-                         .pairs = ARRAY_OF(Pair),
+                         .pairs = ARRAY_OF(ObjectPair),
                          .strings = g_string_chunk_new(1 << 12)};
     find_lives(objects, tree);
     if (objects->lives->len > 0)
@@ -318,7 +331,7 @@ static void *objects_new(Context *context)
 
 static void objects_free(Objects *objects)
 {
-    g_free(objects->entries);
+    narrow_ids_clear(&objects->entries);
     g_array_unref(objects->lives);
     g_array_unref(objects->pairs);
     g_string_chunk_free(objects->strings);
@@ -336,37 +349,6 @@ uint32_t objects_count(const Objects *objects)
 const Object *objects_get(const Objects *objects, ObjectId id)
 {
     return &life_of(objects, id)->object;
-}
-
-static uint32_t entry_of(const Objects *objects, InvocationId id)
-{
-    return objects->entries ? objects->entries[id] : NO_ID;
-}
-
-static Pair pair_of(const Objects *objects, InvocationId id)
-{
-    const uint32_t entry = entry_of(objects, id);
-    if (entry == NO_ID)
-        return (Pair){NO_ID, NO_ID};
-    return entry & PAIR_BIT ? g_array_index(objects->pairs, Pair, entry & ~PAIR_BIT)
-                            : (Pair){entry & ~LOCK_BIT, NO_ID};
-}
-
-ObjectId objects_of(const Objects *objects, InvocationId id)
-{
-    return pair_of(objects, id).condition;
-}
-
-ObjectId objects_mutex_of(const Objects *objects, InvocationId id)
-{
-    return pair_of(objects, id).mutex;
-}
-
-ObjectId objects_lock_of(const Objects *objects, InvocationId id)
-{
-    const uint32_t entry = entry_of(objects, id);
-    return (entry & (PAIR_BIT | LOCK_BIT)) == LOCK_BIT ? entry & ~LOCK_BIT
-                                                       : pair_of(objects, id).mutex;
 }
 
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id)

@@ -1,5 +1,5 @@
 /* The things that boundary calls act on, each with a dense id and a name. Finding them takes linear
- * time, and 4 bytes an invocation.
+ * time, and 1 to 4 bytes an invocation.
  *
  * An object belongs to one process image, unless it lies in shared memory: then it is known by file
  * and offset, in all the traces of its host. A lock ends when it is destroyed or initialised again,
@@ -7,28 +7,66 @@
 #pragma once
 
 #include "graphsh/model/context.h"
+#include "graphsh/model/narrow_ids.h"
 #include "graphsh/objects/object.h"
+#include "graphsh/objects/wrappers.h"
 
-typedef struct Objects Objects;
+/* What a condition wait acts on. */
+typedef struct {
+    ObjectId condition, mutex;
+} ObjectPair;
+
+/* Only objects.c and the functions here use these fields. */
+typedef struct {
+    const CallTree *tree;
+    NarrowIds entries; /* by invocation: its object or, for a condition wait, the index of a pair */
+    GArray *lives, *pairs;
+    GStringChunk *strings;
+    Wrappers *wrappers;
+    bool has_own_locks;
+} Objects;
 
 static inline bool role_takes_lock(Role role)
 {
     return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
 }
 
+extern const Analysis objects_analysis;
 const Objects *context_objects(Context *context);
 
 uint32_t objects_count(const Objects *objects);
 const Object *objects_get(const Objects *objects, ObjectId id);
 
-/* What an invocation acts on, or NO_ID. For a condition wait, the condition. */
-ObjectId objects_of(const Objects *objects, InvocationId id);
-/* The mutex that a condition wait gives up and takes again; NO_ID for any other invocation. */
-ObjectId objects_mutex_of(const Objects *objects, InvocationId id);
-/* Whichever of those two is a lock, or NO_ID. */
-ObjectId objects_lock_of(const Objects *objects, InvocationId id);
+static inline const ObjectPair *objects_pair_of(const Objects *objects, InvocationId wait)
+{
+    return &g_array_index(objects->pairs, ObjectPair, narrow_ids_get(&objects->entries, wait));
+}
 
-/* The function that a boundary call was made for: its nearest caller that is no mere wrapper. */
+/* What an invocation acts on, or NO_ID. For a condition wait, the condition. */
+static inline ObjectId objects_of(const Objects *objects, InvocationId id)
+{
+    return tree_role_of(objects->tree, id) == ROLE_COND_WAIT
+               ? objects_pair_of(objects, id)->condition
+               : narrow_ids_get(&objects->entries, id);
+}
+
+/* The mutex that a condition wait gives up and takes again; NO_ID for any other invocation. */
+static inline ObjectId objects_mutex_of(const Objects *objects, InvocationId id)
+{
+    return tree_role_of(objects->tree, id) == ROLE_COND_WAIT ? objects_pair_of(objects, id)->mutex
+                                                             : NO_ID;
+}
+
+/* Whichever of those two is a lock, or NO_ID. */
+static inline ObjectId objects_lock_of(const Objects *objects, InvocationId id)
+{
+    const Role role = tree_role_of(objects->tree, id);
+    return role >= ROLE_LOCK && role <= ROLE_LOCK_DESTROY ? narrow_ids_get(&objects->entries, id)
+                                                          : objects_mutex_of(objects, id);
+}
+
+/* The function that a boundary call was made for: its nearest caller that is no mere wrapper.
+ * No two threads may ask at once. */
 TreeFunctionId objects_user_of(const Objects *objects, InvocationId id);
 
 /* An own lock is one that the program's own lock functions act on, or use beneath them. Some of the

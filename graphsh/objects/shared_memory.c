@@ -227,3 +227,10 @@ bool shared_ranges_find(SharedRanges *ranges, ProcessId process, uint64_t addres
     place->offset += address - range->start;
     return true;
 }
+
+uint64_t shared_ranges_next_change_ns(const SharedRanges *ranges)
+{
+    return ranges->applied < ranges->changes->len
+               ? g_array_index(ranges->changes, MapChange, ranges->applied).time_ns
+               : UINT64_MAX;
+}

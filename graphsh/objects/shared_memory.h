@@ -29,3 +29,5 @@ static inline bool trace_knows_shared_memory(const Trace *trace)
 {
     return trace_summary(trace)->memories > 0;
 }
+/* The time of the first change after the latest time that was asked about, or UINT64_MAX. */
+uint64_t shared_ranges_next_change_ns(const SharedRanges *ranges);

@@ -283,6 +283,8 @@ static void index_spans(Evidence *evidence)
 
 Evidence evidence_gather(Context *context)
 {
+    if (channels_count(context_channels(context)) > 0)
+        CONTEXT_PREPARE(context, &ties_analysis, &causes_analysis, &thread_calls_analysis);
     Evidence evidence = {.tree = context->tree,
                          .channels = context_channels(context),
                          .exchanges = context_exchanges(context)};

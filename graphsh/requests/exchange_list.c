@@ -1,12 +1,11 @@
 #include "graphsh/requests/exchange_list.h"
 
-#include "common/column.h"
 #include "common/order.h"
 
 ExchangeList exchange_list_new(const ConnectionCalls *calls)
 {
-    return (ExchangeList){calls, ARRAY_OF(Exchange), ARRAY_OF(uint32_t), ARRAY_OF(ExchangeShare),
-                          NULL};
+    return (ExchangeList){calls, ARRAY_OF(Exchange), ARRAY_OF(uint32_t),
+                          .shares = ARRAY_OF(ExchangeShare)};
 }
 
 ExchangeId exchange_list_begin(ExchangeList *list, const ConnectionCall *call)
@@ -103,16 +102,21 @@ static void sort_shares(ExchangeList *list, const ExchangeId *ranks)
     const uint32_t invocations = tree_summary(list->calls->tree)->invocations;
     g_autoptr(GArray) found = list->shares;
     list->shares = g_array_set_size(ARRAY_OF(ExchangeShare), found->len);
-    /* Each entry is first the end of its invocation's shares, and then counts down. */
-    uint32_t *first = list->first_share = column_new0(uint32_t, (size_t)invocations + 1);
+    Bitset *movers = bitset_new(invocations);
     FOR_EACH(ExchangeShare, share, found)
-        first[share->call]++;
-    for (InvocationId id = 0; id < invocations; id++)
-        first[id + 1] += first[id];
+        bitset_add(movers, share->call);
+    list->movers = ranked_set_new(movers);
+    /* Each entry is first the end of its call's shares, and then counts down. */
+    uint32_t *first = list->first_share = g_new0(uint32_t, (size_t)list->movers.count + 1);
+    FOR_EACH(ExchangeShare, share, found)
+        first[ranked_set_find(&list->movers, share->call)]++;
+    for (uint32_t mover = 0; mover < list->movers.count; mover++)
+        first[mover + 1] += first[mover];
     for (guint i = found->len; i-- > 0;) {
         ExchangeShare share = g_array_index(found, ExchangeShare, i);
         share.exchange = ranks[share.exchange];
-        g_array_index(list->shares, ExchangeShare, --first[share.call]) = share;
+        const uint32_t mover = ranked_set_find(&list->movers, share.call);
+        g_array_index(list->shares, ExchangeShare, --first[mover]) = share;
     }
 }
 

@@ -2,6 +2,7 @@
  * finished. */
 #pragma once
 
+#include "graphsh/model/ranked_set.h"
 #include "graphsh/requests/connection_calls.h"
 #include "graphsh/requests/exchange.h"
 
@@ -10,8 +11,9 @@ typedef struct {
     GArray *exchanges;   /* Exchange */
     GArray *first_calls; /* by exchange: the index in `calls` of the one with its first byte */
     GArray *shares;      /* ExchangeShare */
-    /* Only once finished. By invocation, and one more: the index of its first share. */
-    uint32_t *first_share;
+    /* Only once finished: */
+    RankedSet movers;      /* the calls that have shares */
+    uint32_t *first_share; /* by rank among those, and one more */
 } ExchangeList;
 
 ExchangeList exchange_list_new(const ConnectionCalls *calls);

@@ -9,7 +9,8 @@
 
 struct Exchanges {
     GArray *all, *shares;  /* Exchange, ExchangeShare */
-    uint32_t *first_share; /* by invocation, and one more */
+    RankedSet movers;      /* the calls that have shares */
+    uint32_t *first_share; /* by rank among those, and one more */
 };
 
 static const ExchangeId NUMBER_REUSED = NO_ID - 1;
@@ -240,7 +241,7 @@ static void *exchanges_new(Context *context)
     default_framer_find_exchanges(&list);
     exchange_list_finish(&list);
     Exchanges *exchanges = g_new(Exchanges, 1);
-    *exchanges = (Exchanges){list.exchanges, list.shares, list.first_share};
+    *exchanges = (Exchanges){list.exchanges, list.shares, list.movers, list.first_share};
 
     trace_to_senders(exchanges, &list);
     for (ExchangeId id = 0; id < list.exchanges->len; id++) {
@@ -257,6 +258,7 @@ static void exchanges_free(Exchanges *exchanges)
 {
     g_array_unref(exchanges->all);
     g_array_unref(exchanges->shares);
+    ranked_set_clear(&exchanges->movers);
     g_free(exchanges->first_share);
     g_free(exchanges);
 }
@@ -275,7 +277,10 @@ const Exchange *exchanges_get(const Exchanges *exchanges, ExchangeId id)
 
 const ExchangeShare *exchanges_shares(const Exchanges *exchanges, InvocationId id, uint32_t *count)
 {
-    const uint32_t first = exchanges->first_share[id];
-    *count = exchanges->first_share[id + 1] - first;
-    return *count ? &g_array_index(exchanges->shares, ExchangeShare, first) : NULL;
+    const uint32_t mover = ranked_set_find(&exchanges->movers, id);
+    *count = 0;
+    if (mover == NO_ID)
+        return NULL;
+    *count = exchanges->first_share[mover + 1] - exchanges->first_share[mover];
+    return &g_array_index(exchanges->shares, ExchangeShare, exchanges->first_share[mover]);
 }

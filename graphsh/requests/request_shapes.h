@@ -14,6 +14,7 @@ typedef struct {
     bool is_start_up;
 } Shape;
 
+extern const Analysis shapes_analysis;
 const Shapes *context_shapes(Context *context);
 
 uint32_t shapes_count(const Shapes *shapes);

@@ -87,15 +87,25 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     list_backend_calls(requests, &labelling);
 }
 
+/* False if the call has a request already. */
+static inline bool claim_call(Requests *requests, InvocationId call, RequestId id)
+{
+    RequestId *served = &requests->served[call_numbers_of(&requests->numbers, call)];
+    if (*served != NO_ID)
+        return false;
+    *served = id;
+    return true;
+}
+
 static void enter_calls(Requests *requests, RequestId id, const ThreadCall *calls,
                         const CallRange *range)
 {
     /* The other requests of a batch have the same calls, but for a few at either end. */
     CallIndex begin = range->begin, end = range->end;
-    for (; begin < end && requests->served[calls[begin].id] == NO_ID; begin++)
-        requests->served[calls[begin].id] = id;
-    for (; begin < end && requests->served[calls[end - 1].id] == NO_ID; end--)
-        requests->served[calls[end - 1].id] = id;
+    while (begin < end && claim_call(requests, calls[begin].id, id))
+        begin++;
+    while (begin < end && claim_call(requests, calls[end - 1].id, id))
+        end--;
     for (; begin < end && !bitset_has(requests->shared, calls[begin].id); begin++)
         bitset_add(requests->shared, calls[begin].id);
     for (; begin < end && !bitset_has(requests->shared, calls[end - 1].id); end--)
@@ -113,10 +123,10 @@ static void end_with_work(Requests *requests, Request *request, const CallRange 
 
 static void enter_work(Requests *requests)
 {
-    const uint32_t invocations = tree_summary(requests->tree)->invocations;
-    requests->served =
-        memset(column_new(RequestId, invocations), 0xff, (size_t)invocations * sizeof(RequestId));
-    requests->shared = bitset_new(invocations);
+    requests->numbers = call_numbers_new(requests->tree);
+    const size_t calls = requests->numbers.count;
+    requests->served = memset(column_new(RequestId, calls), 0xff, calls * sizeof(RequestId));
+    requests->shared = bitset_new(tree_summary(requests->tree)->invocations);
     g_autofree RequestId *last_of_thread = no_ids_new(requests->calls->threads);
     for (RequestId id = 0; id < requests->count; id++) {
         Request *request = &requests->all[id];
@@ -162,6 +172,7 @@ static void requests_free(Requests *requests)
     request_work_clear(&requests->work);
     g_clear_pointer(&requests->passed.items, g_array_unref);
     g_free(requests->passed.first);
+    call_numbers_clear(&requests->numbers);
     g_free(requests->served);
     g_free(requests->shared);
     g_free(requests->first_child);
@@ -185,7 +196,9 @@ const Request *requests_get(const Requests *requests, RequestId id)
 
 RequestId requests_of(const Requests *requests, InvocationId id)
 {
-    return requests->served ? requests->served[id] : NO_ID;
+    return requests->served && tree_call_of(requests->tree, id) != NO_ID
+               ? requests->served[call_numbers_of(&requests->numbers, id)]
+               : NO_ID;
 }
 
 bool requests_share(const Requests *requests, InvocationId id)

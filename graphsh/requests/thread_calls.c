@@ -4,13 +4,12 @@
 #include "common/order.h"
 #include "graphsh/causes/waits.h"
 #include "graphsh/model/durations.h"
-#include "graphsh/objects/objects.h"
+#include "graphsh/model/instant_locks.h"
 
 typedef struct {
     const CallTree *tree;
     const Channels *channels;
     const Exchanges *exchanges;
-    const Objects *objects;
 } Classifier;
 
 static CallAction transfer_action(const Classifier *known, InvocationId id, const TreeCall *call)
@@ -34,20 +33,23 @@ static CallAction transfer_action(const Classifier *known, InvocationId id, cons
     return end->kind == CHANNEL_PIPE ? ACTION_PIPE_WRITE : ACTION_EVENTFD_WRITE;
 }
 
+static CallAction lock_action(Role role, int64_t result)
+{
+    return result != 0 ? ACTION_OTHER : role == ROLE_UNLOCK ? ACTION_UNLOCK : ACTION_LOCK;
+}
+
 static CallAction action_of(const Classifier *known, InvocationId id, const TreeCall *call)
 {
     switch (call->role) {
     case ROLE_LOCK:
     case ROLE_LOCK_SHARED:
     case ROLE_UNLOCK:
-        if (call->result != 0 || objects_of(known->objects, id) == NO_ID)
-            return ACTION_OTHER;
-        return call->role == ROLE_UNLOCK ? ACTION_UNLOCK : ACTION_LOCK;
+        return lock_action(call->role, call->result);
     case ROLE_COND_SIGNAL:
     case ROLE_COND_BROADCAST:
     case ROLE_SEM_POST:
     case ROLE_FUTEX_WAKE:
-        return objects_of(known->objects, id) == NO_ID ? ACTION_OTHER : ACTION_SIGNAL;
+        return ACTION_SIGNAL;
     case ROLE_THREAD_CREATE:
     case ROLE_FORK:
     case ROLE_SPAWN:
@@ -70,6 +72,22 @@ static CallAction action_of(const Classifier *known, InvocationId id, const Tree
     default:
         return role_is_wait(call->role) ? ACTION_WAIT : ACTION_OTHER;
     }
+}
+
+typedef struct {
+    FrameId frame;
+    CallAction action;
+} ClassifiedCall;
+
+static inline ClassifiedCall classify(const Classifier *known, InvocationId id)
+{
+    if (tree_is_instant_lock_call(known->tree, id)) {
+        const WholeCall call = tree_instant_lock_call(known->tree, id);
+        return (ClassifiedCall){call.frame,
+                                lock_action(tree_role_of(known->tree, id), call.result)};
+    }
+    const TreeCall call = tree_call(known->tree, id);
+    return (ClassifiedCall){call.frame, action_of(known, id, &call)};
 }
 
 /* Returns, by thread, the number of the first stack of its trace. */
@@ -146,15 +164,14 @@ static void make_room(ThreadCalls *calls, const Bitset *passed)
         calls->first_passed[thread + 1] += calls->first_passed[thread];
     }
     calls->all = column_new(ThreadCall, calls->first[calls->threads]);
-    calls->actions = g_new(uint8_t, calls->first[calls->threads]);
+    calls->actions = column_new(uint8_t, calls->first[calls->threads]);
     calls->passed = column_new(ThreadCall, calls->first_passed[calls->threads]);
 }
 
 static void *thread_calls_new(Context *context)
 {
     const CallTree *tree = context->tree;
-    const Classifier known = {tree, context_channels(context), context_exchanges(context),
-                              context_objects(context)};
+    const Classifier known = {tree, context_channels(context), context_exchanges(context)};
     const uint32_t threads = tree_summary(tree)->threads, count = tree_summary(tree)->invocations;
     g_autoptr(Bitset) passed = find_passed(context);
     ThreadCalls *calls = g_new(ThreadCalls, 1);
@@ -173,9 +190,10 @@ static void *thread_calls_new(Context *context)
             calls->passed[next_passed[thread]++] = (ThreadCall){id, NO_ID};
             continue;
         }
-        const TreeCall call = tree_call(tree, id);
-        calls->all[next[thread]] = (ThreadCall){id, first_stack[thread] + call.frame};
-        calls->actions[next[thread]++] = (uint8_t)action_of(&known, id, &call);
+        const ClassifiedCall call = classify(&known, id);
+        const CallIndex at = next[thread]++;
+        calls->all[at] = (ThreadCall){id, first_stack[thread] + call.frame};
+        calls->actions[at] = (uint8_t)call.action;
     }
     return calls;
 }

@@ -42,6 +42,7 @@ typedef struct {
     CallIndex *first_passed;
 } ThreadCalls;
 
+extern const Analysis thread_calls_analysis;
 const ThreadCalls *context_thread_calls(Context *context);
 
 /* Of a recorded call. Takes logarithmic time. */

@@ -15,6 +15,7 @@ typedef struct {
     ExchangeId candidates[MAX_TIE_CANDIDATES]; /* incoming exchanges, the likeliest first */
 } Tie;
 
+extern const Analysis ties_analysis;
 const Ties *context_ties(Context *context);
 
 /* Only sends, receives, connects, watched functions and calls that wake a thread have pointers. A

@@ -16,8 +16,7 @@ static uint32_t row_of(const LockTable *table, ObjectId lock)
 
 uint32_t lock_table_row(const LockTable *table, const Timeline *timeline, const LaneStep *step)
 {
-    return step->hold == NO_ID ? NO_ID
-                               : row_of(table, holds_get(timeline->holds, step->hold)->lock);
+    return step->hold == NO_ID ? NO_ID : row_of(table, holds_get(timeline->holds, step->hold).lock);
 }
 
 const char *lock_table_key(uint32_t row)
@@ -43,7 +42,7 @@ static GHashTable *find_long_locks(const Timeline *timeline)
     FOR_EACH(LongStep, found, timeline->long_steps) {
         const HoldId hold = timeline_step(timeline, found->step)->hold;
         if (hold != NO_ID)
-            g_hash_table_add(locks, GUINT_TO_POINTER(holds_get(timeline->holds, hold)->lock));
+            g_hash_table_add(locks, GUINT_TO_POINTER(holds_get(timeline->holds, hold).lock));
     }
     return locks;
 }
@@ -53,7 +52,7 @@ uint32_t lock_table_most_rows(const Timeline *timeline)
     g_autoptr(GHashTable) locks = g_hash_table_new(NULL, NULL);
     FOR_EACH(LaneStep, step, timeline->steps)
         if (step->hold != NO_ID && g_hash_table_size(locks) < LOCK_TABLE_MAX)
-            g_hash_table_add(locks, GUINT_TO_POINTER(holds_get(timeline->holds, step->hold)->lock));
+            g_hash_table_add(locks, GUINT_TO_POINTER(holds_get(timeline->holds, step->hold).lock));
     return g_hash_table_size(locks);
 }
 
@@ -63,14 +62,46 @@ static void choose_rows(LockTable *table, const Timeline *timeline, const Grid *
     for (StepId id = 0; id < timeline->steps->len && table->count < LOCK_TABLE_MAX; id++) {
         if (timeline_step(timeline, id)->hold == NO_ID)
             continue;
-        const Hold *hold = holds_get(timeline->holds, timeline_step(timeline, id)->hold);
-        if ((grid->cells[id].row == NO_ID && hold->wait_ns == 0) ||
-            row_of(table, hold->lock) != NO_ID)
+        const Hold hold = holds_get(timeline->holds, timeline_step(timeline, id)->hold);
+        if ((grid->cells[id].row == NO_ID && hold.wait_ns == 0) ||
+            row_of(table, hold.lock) != NO_ID)
             continue;
-        if (g_hash_table_remove(reserved, GUINT_TO_POINTER(hold->lock)) ||
+        if (g_hash_table_remove(reserved, GUINT_TO_POINTER(hold.lock)) ||
             table->count + g_hash_table_size(reserved) < LOCK_TABLE_MAX)
             table->rows[table->count++] =
-                (LockRow){.lock = hold->lock, .threads = ARRAY_OF(TreeThreadId)};
+                (LockRow){.lock = hold.lock, .threads = ARRAY_OF(TreeThreadId)};
+    }
+}
+
+/* Of HoldId. */
+static Bitset *find_members_holds(const Holds *holds, const Graph *graph)
+{
+    Bitset *found = bitset_new(holds_count(holds));
+    BITSET_FOR_EACH(id, graph->members)
+        if (holds_begun_by(holds, id) != NO_ID)
+            bitset_add(found, holds_begun_by(holds, id));
+    return found;
+}
+
+/* `taken` has the identities of the rows' locks. */
+static void count_other_threads(LockTable *table, const Timeline *timeline, const Bitset *taken,
+                                GHashTable *takers)
+{
+    const LockIdentities *identities = context_lock_identities(timeline->context);
+    /* By thread: a bit for each row that it has been counted for. */
+    g_autofree uint32_t *counted = g_new0(uint32_t, tree_summary(timeline->tree)->threads);
+    G_STATIC_ASSERT(LOCK_TABLE_MAX <= 32);
+    g_autofree uint32_t *rows = no_ids_new(objects_count(timeline->objects));
+    for (uint32_t row = 0; row < table->count; row++)
+        rows[table->rows[row].lock] = row;
+    for (HoldId id = 0; id < holds_count(timeline->holds); id++) {
+        const Hold hold = holds_get(timeline->holds, id);
+        const uint32_t row = rows[hold.lock];
+        if (row == NO_ID || counted[hold.thread] >> row & 1 ||
+            !bitset_has(taken, lock_identity_of_hold(identities, &hold)))
+            continue;
+        counted[hold.thread] |= UINT32_C(1) << row;
+        table->rows[row].other_threads += is_new_taker(takers, row, hold.thread);
     }
 }
 
@@ -81,35 +112,28 @@ LockTable lock_table_find(const Timeline *timeline, const Graph *graph, const Gr
     choose_rows(&table, timeline, grid);
     g_autoptr(GHashTable) others = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) takers = id_table_new();
-    g_autoptr(LockIdentities) identities = lock_identities_new(timeline->context);
-    g_autoptr(Bitset) taken = bitset_new(lock_identities_count(identities));
-    for (HoldId id = 0; id < holds_count(holds); id++) {
-        const Hold *hold = holds_get(holds, id);
-        if (hold->acquire == NO_ID || !bitset_has(graph->members, hold->acquire))
-            continue;
-        uint32_t index = row_of(&table, hold->lock);
+    const LockIdentities *identities = context_lock_identities(timeline->context);
+    g_autoptr(Bitset) taken = bitset_new(identities->count);
+    g_autoptr(Bitset) own = find_members_holds(holds, graph);
+    BITSET_FOR_EACH(id, own) {
+        const Hold hold = holds_get(holds, id);
+        uint32_t index = row_of(&table, hold.lock);
         if (index == NO_ID) {
-            g_hash_table_add(others, GUINT_TO_POINTER(hold->lock));
+            g_hash_table_add(others, GUINT_TO_POINTER(hold.lock));
             continue;
         }
         LockRow *row = &table.rows[index];
-        if (is_new_taker(takers, index, hold->thread))
-            g_array_append_val(row->threads, hold->thread);
-        bitset_add(taken, lock_identity_of_hold(identities, hold));
+        if (is_new_taker(takers, index, hold.thread))
+            g_array_append_val(row->threads, hold.thread);
+        bitset_add(taken, lock_identity_of_hold(identities, &hold));
         row->taken++;
-        row->hold_ns += hold->flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, hold);
-        row->wait_ns += hold->wait_ns;
-        const TreeCall call = tree_call(timeline->tree, hold->acquire);
-        if (call.flags & CALL_WAITED && !(hold->flags & HOLD_RETAKEN))
-            row->stalled_ns += MAX(call.end_ns - call.start_ns, hold->wait_ns) - hold->wait_ns;
+        row->hold_ns += hold.flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, &hold);
+        row->wait_ns += hold.wait_ns;
+        const TreeCall call = tree_call(timeline->tree, hold.acquire);
+        if (call.flags & CALL_WAITED && !(hold.flags & HOLD_RETAKEN))
+            row->stalled_ns += MAX(call.end_ns - call.start_ns, hold.wait_ns) - hold.wait_ns;
     }
-    for (HoldId id = 0; id < holds_count(holds); id++) {
-        const Hold *hold = holds_get(holds, id);
-        if (!bitset_has(taken, lock_identity_of_hold(identities, hold)))
-            continue;
-        const uint32_t index = row_of(&table, hold->lock);
-        table.rows[index].other_threads += is_new_taker(takers, index, hold->thread);
-    }
+    count_other_threads(&table, timeline, taken, takers);
     table.left_out = g_hash_table_size(others);
     return table;
 }

@@ -75,7 +75,7 @@ static uint64_t pair(uint32_t high, uint32_t low)
 static uint32_t target_of(const Timeline *timeline, const LaneStep *step)
 {
     if (step->hold != NO_ID)
-        return holds_get(timeline->holds, step->hold)->lock;
+        return holds_get(timeline->holds, step->hold).lock;
     TreeThreadId other = step->elsewhere != NO_ID ? step->elsewhere : step->origin;
     const uint32_t target = other == NO_ID ? objects_of(timeline->objects, step->id)
                                            : g_str_hash(tree_thread(timeline->tree, other)->name);
@@ -189,13 +189,13 @@ static GHashTable *find_major_locks(const Ranking *ranking, const Timeline *time
         const LaneStep *step = timeline_step(timeline, *id);
         if (step->hold == NO_ID || ranking->of[*id] == RANK_NOISE)
             continue;
-        const Hold *hold = holds_get(timeline->holds, step->hold);
-        const uint32_t index = first_with(indices, 0, hold->lock, uses->len);
+        const Hold hold = holds_get(timeline->holds, step->hold);
+        const uint32_t index = first_with(indices, 0, hold.lock, uses->len);
         if (index == uses->len)
-            g_array_append_vals(uses, &(LockUse){.lock = hold->lock}, 1);
+            g_array_append_vals(uses, &(LockUse){.lock = hold.lock}, 1);
         LockUse *use = &g_array_index(uses, LockUse, index);
-        use->wait_ns += hold->wait_ns;
-        use->hold_ns += step->times * holds_duration_ns(timeline->holds, hold);
+        use->wait_ns += hold.wait_ns;
+        use->hold_ns += step->times * holds_duration_ns(timeline->holds, &hold);
     }
     g_array_sort(uses, compare_most_used_first);
     GHashTable *major = g_hash_table_new(NULL, NULL);

@@ -123,7 +123,7 @@ static uint32_t end_of_span(const Sequence *sequence, StepId id, uint32_t lock)
     const Timeline *timeline = sequence->timeline;
     const LaneStep *step = timeline_step(timeline, id);
     uint32_t row = grid_end_of_hold(sequence->grid, timeline, id);
-    InvocationId release = holds_get(timeline->holds, step->hold)->release;
+    InvocationId release = holds_get(timeline->holds, step->hold).release;
     if (lock == NO_ID || release == NO_ID || sequence->locks->rows[lock].threads->len > 1)
         return row;
     for (; id < timeline->steps->len && timeline_step(timeline, id)->id < release; id++)

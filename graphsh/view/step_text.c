@@ -231,10 +231,10 @@ StepText step_text_new(const Timeline *timeline, StepId id, const char *key)
     if (hint)
         g_string_append_printf(text.detail, "%s%s", text.detail->len ? ", " : "", hint);
     if (step->hold != NO_ID) {
-        const Hold *hold = holds_get(timeline->holds, step->hold);
-        g_autofree char *held = label_duration(holds_duration_ns(timeline->holds, hold));
+        const Hold hold = holds_get(timeline->holds, step->hold);
+        g_autofree char *held = label_duration(holds_duration_ns(timeline->holds, &hold));
         g_string_append_printf(text.tooltip, "\nthen held the lock for %s%s",
-                               hold->release == NO_ID ? "at least " : "", held);
+                               hold.release == NO_ID ? "at least " : "", held);
     }
     append_thread(timeline, "←", step->origin, &text);
     append_thread(timeline, "→", step->elsewhere, &text);

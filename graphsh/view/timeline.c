@@ -111,7 +111,7 @@ static void add_member(Timeline *timeline, const Graph *graph, InvocationId id, 
     step.hold = holds_begun_by(timeline->holds, id);
     HoldId ended = holds_ended_by(timeline->holds, id);
     if (ended != NO_ID && tree_role_of(graph->tree, id) == ROLE_UNLOCK) {
-        StepId begun = timeline_find_step(timeline, holds_get(timeline->holds, ended)->acquire);
+        StepId begun = timeline_find_step(timeline, holds_get(timeline->holds, ended).acquire);
         if (begun != NO_ID && timeline_step(timeline, begun)->lane == lane)
             step.kind = STEP_RELEASE;
     }
@@ -169,8 +169,10 @@ static void add_links(Timeline *timeline, const Graph *graph)
 
 static void add_other_wakings(Timeline *timeline, const Graph *graph)
 {
-    for (InvocationId id = 0; id < graph->members->size; id++) {
-        Cause cause = causes_find(context_causes(timeline->context), id);
+    const Causes *causes = context_causes(timeline->context);
+    const Bitset *effects = causes_effects(causes);
+    BITSET_FOR_EACH(id, effects) {
+        Cause cause = causes_find(causes, id);
         bool wakes =
             cause.kind == CAUSE_SIGNAL || cause.kind == CAUSE_POST || cause.kind == CAUSE_FUTEX;
         if (!wakes || cause.inferred || bitset_has(graph->members, id) ||
@@ -249,11 +251,11 @@ static void find_ends_of_holds(Timeline *timeline, const ViewLane *lane)
         step->holds_open = open;
         if (step->hold == NO_ID)
             continue;
-        const Hold *hold = holds_get(timeline->holds, step->hold);
+        const Hold hold = holds_get(timeline->holds, step->hold);
         guint last = i;
         for (guint beyond = lane->events->len; last + 1 < beyond;) {
             guint middle = (last + beyond) / 2;
-            if (is_within(timeline, timeline_step(timeline, events[middle]), hold))
+            if (is_within(timeline, timeline_step(timeline, events[middle]), &hold))
                 last = middle;
             else
                 beyond = middle;

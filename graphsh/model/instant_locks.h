@@ -1,0 +1,22 @@
+/* Instant lock calls are the locks and unlocks that did not wait, and have only one time. They are
+ * nine in ten of a busy server's calls, so each pass over all calls has a short way for them. */
+#pragma once
+
+#include "graphsh/model/tree.h"
+#include "trace/whole_calls.h"
+
+static inline bool tree_is_instant_lock_call(const CallTree *tree, InvocationId id)
+{
+    G_STATIC_ASSERT(ROLE_LOCK + 1 == ROLE_LOCK_SHARED && ROLE_LOCK + 2 == ROLE_UNLOCK);
+    const Role role = tree_role_of(tree, id);
+    return role >= ROLE_LOCK && role <= ROLE_UNLOCK && !tree_is_timed(tree, id);
+}
+
+/* Its time is as from tree_call(). */
+static inline WholeCall tree_instant_lock_call(const CallTree *tree, InvocationId id)
+{
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
+    WholeCall call = trace_whole_call(thread->trace, tree_call_of(tree, id));
+    call.start_ns += thread->origin_ns;
+    return call;
+}
