@@ -1,6 +1,7 @@
 #include "graphsh/causes/channels.h"
 
 #include "common/order.h"
+#include "graphsh/model/instant_locks.h"
 #include "graphsh/model/ranked_set.h"
 #include "graphsh/traffic/traffic.h"
 
@@ -33,7 +34,8 @@ static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic
             thread->trace ? traffic_add_trace(traffic, thread->trace, thread->origin_ns) : NO_ID;
     }
     Bitset *users = bitset_new(summary->invocations);
-    for (InvocationId id = 0, count = summary->invocations; id < count; id++) {
+    const Bitset *calls = tree_calls_but_instant_locks(tree);
+    BITSET_FOR_EACH(id, calls) {
         if (!traffic_heeds(tree_role_of(tree, id)))
             continue;
         const TreeThreadId thread = tree_thread_of(tree, id);

@@ -6,7 +6,6 @@
 
 typedef struct Channels Channels;
 
-extern const Analysis channels_analysis;
 const Channels *context_channels(Context *context);
 
 uint32_t channels_count(const Channels *channels);

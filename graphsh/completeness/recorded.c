@@ -1,6 +1,7 @@
 #include "graphsh/completeness/recorded.h"
 
 #include "graphsh/model/bitset.h"
+#include "graphsh/model/instant_locks.h"
 
 #include <inttypes.h>
 
@@ -176,7 +177,8 @@ static bool is_beneath_any(const CallTree *tree, InvocationId id, const Bitset *
 const char *recorded_find_futex_user(const CallTree *tree)
 {
     g_autoptr(Bitset) lock_functions = NULL;
-    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+    const Bitset *calls = tree_calls_but_instant_locks(tree);
+    BITSET_FOR_EACH(id, calls) {
         const Role role = tree_role_of(tree, id);
         if ((role != ROLE_FUTEX_WAIT && role != ROLE_FUTEX_WAKE) ||
             tree_parent_of(tree, id) == NO_ID)

@@ -33,7 +33,6 @@ typedef struct {
     GArray *waiters;      /* InvocationId: the calls that only a hold shows to have waited */
 } Holds;
 
-extern const Analysis holds_analysis;
 const Holds *context_holds(Context *context);
 
 /* A call of a program's own lock function may be shown to have waited only by another's hold. This

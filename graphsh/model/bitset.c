@@ -54,7 +54,7 @@ uint32_t bitset_count(const Bitset *set)
 {
     uint32_t count = 0;
     for (size_t i = 0; i < bitset_words(set); i++)
-        count += (uint32_t)__builtin_popcountll(set->words[i]);
+        count += count_bits(set->words[i]);
     return count;
 }
 

@@ -51,6 +51,15 @@ static inline size_t bitset_words(const Bitset *set)
     return ((size_t)set->size + BITSET_WORD_BITS - 1) / BITSET_WORD_BITS;
 }
 
+/* The builtin is a library call wherever the baseline processor lacks the instruction. */
+static inline uint32_t count_bits(uint64_t bits)
+{
+    bits -= bits >> 1 & UINT64_C(0x5555555555555555);
+    bits = (bits & UINT64_C(0x3333333333333333)) + (bits >> 2 & UINT64_C(0x3333333333333333));
+    bits = (bits + (bits >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    return (uint32_t)(bits * UINT64_C(0x0101010101010101) >> 56);
+}
+
 /* The id of the lowest of `bits`, which are some of those of the word with that index. */
 static inline uint32_t bitset_lowest(size_t word, uint64_t bits)
 {
@@ -67,6 +76,18 @@ static inline uint32_t bitset_next(const Bitset *set, uint32_t from)
         uint64_t rest = set->words[at / BITSET_WORD_BITS] >> (at % BITSET_WORD_BITS);
         if (rest)
             return (uint32_t)at + (uint32_t)__builtin_ctzll(rest);
+    }
+    return NO_ID;
+}
+
+/* The highest element that is below `limit`, or NO_ID. */
+static inline uint32_t bitset_previous(const Bitset *set, uint32_t limit)
+{
+    for (; limit > 0; limit = (limit - 1) / BITSET_WORD_BITS * BITSET_WORD_BITS) {
+        const uint64_t rest = set->words[(limit - 1) / BITSET_WORD_BITS]
+                              << (-limit % BITSET_WORD_BITS);
+        if (rest)
+            return limit - 1 - (uint32_t)__builtin_clzll(rest);
     }
     return NO_ID;
 }

@@ -8,11 +8,9 @@
 #include "graphsh/model/request_roots.h"
 #include "graphsh/model/tree.h"
 
-typedef struct AnalysisResults AnalysisResults;
-
 typedef struct {
     const CallTree *tree; /* outlives the context */
-    AnalysisResults *results;
+    Memo *results;
     RequestRoots *request_roots; /* NULL while requests are messages */
 } Context;
 

@@ -1,6 +1,5 @@
 #include "graphsh/model/forest.h"
 
-#include "common/column.h"
 #include "graphsh/model/descent.h"
 
 struct Forest {
@@ -41,7 +40,7 @@ static inline void settle(void *data, InvocationId id, InvocationId above)
 
 static InvocationId *find_callers(const Graph *graph, uint8_t *edges)
 {
-    CallerSearch search = {graph, column_new(InvocationId, graph->members->size), NULL};
+    CallerSearch search = {graph, graph_new_column(graph, sizeof(InvocationId)), NULL};
     search.edges = edges;
     graph_descend(graph, settle, &search);
     return search.callers;
@@ -62,15 +61,13 @@ Forest *forest_new(const Graph *graph)
     uint32_t size = graph->members->size;
     Forest *forest = g_new(Forest, 1);
     forest->first_root = NO_ID;
-    forest->edges = column_new0(uint8_t, size);
+    forest->edges = graph_new_column(graph, sizeof(uint8_t));
     forest->callers = find_callers(graph, forest->edges);
-    forest->first_callees = column_new(InvocationId, size);
-    forest->next_siblings = column_new(InvocationId, size);
+    forest->first_callees = graph_new_column(graph, sizeof(InvocationId));
+    forest->next_siblings = graph_new_column(graph, sizeof(InvocationId));
     BITSET_FOR_EACH(id, graph->members)
         forest->first_callees[id] = NO_ID;
-    for (InvocationId id = size; id-- > 0;) {
-        if (!bitset_has(graph->members, id))
-            continue;
+    for (InvocationId id = size; (id = bitset_previous(graph->members, id)) != NO_ID;) {
         InvocationId *head = list_head(forest, forest->callers[id]);
         forest->next_siblings[id] = *head;
         *head = id;

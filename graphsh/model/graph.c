@@ -1,5 +1,6 @@
 #include "graphsh/model/graph.h"
 
+#include "common/column.h"
 #include "common/order.h"
 
 #include <stdlib.h>
@@ -51,6 +52,14 @@ void graph_free(Graph *graph)
     g_array_unref(graph->links);
     g_bytes_unref(graph->levels);
     g_free(graph);
+}
+
+void *graph_new_column(const Graph *graph, size_t element_size)
+{
+    enum { INVOCATIONS_PER_MEMBER = 1024 };
+    void *column = g_malloc0_n(graph->members->size, element_size);
+    const uint32_t count = bitset_count(graph->members) + bitset_count(graph->hidden);
+    return count < graph->members->size / INVOCATIONS_PER_MEMBER ? column : column_advise(column);
 }
 
 static int compare_effects(const void *left, const void *right)

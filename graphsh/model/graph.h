@@ -49,6 +49,10 @@ static inline void graph_inherit_caveats(Graph *graph, const Graph *source)
  * programs have, so there a pattern without a match matters only if nothing is left. */
 void graph_inherit_kept_caveats(Graph *graph, const Graph *source, bool in_shipped_filter);
 
+/* An array by invocation, of zeros, for g_free(). A small graph of a large tree touches little of
+ * it, and pays only for that. */
+void *graph_new_column(const Graph *graph, size_t element_size);
+
 /* The link that replaces an invocation's tree parent, or NULL. */
 const Link *graph_link(const Graph *graph, InvocationId effect);
 

@@ -2,6 +2,7 @@
  * nine in ten of a busy server's calls, so each pass over all calls has a short way for them. */
 #pragma once
 
+#include "graphsh/model/bitset.h"
 #include "graphsh/model/tree.h"
 #include "trace/whole_calls.h"
 
@@ -20,3 +21,6 @@ static inline WholeCall tree_instant_lock_call(const CallTree *tree, InvocationI
     call.start_ns += thread->origin_ns;
     return call;
 }
+
+/* All the other recorded calls, for the passes that have no use for these. */
+const Bitset *tree_calls_but_instant_locks(const CallTree *tree);

@@ -14,15 +14,6 @@ typedef struct {
 RankedSet ranked_set_new(Bitset *elements);
 void ranked_set_clear(RankedSet *set);
 
-/* The builtin is a library call wherever the baseline processor lacks the instruction. */
-static inline uint32_t count_bits(uint64_t bits)
-{
-    bits -= bits >> 1 & UINT64_C(0x5555555555555555);
-    bits = (bits & UINT64_C(0x3333333333333333)) + (bits >> 2 & UINT64_C(0x3333333333333333));
-    bits = (bits + (bits >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
-    return (uint32_t)(bits * UINT64_C(0x0101010101010101) >> 56);
-}
-
 /* NO_ID if it is no element. */
 static inline uint32_t ranked_set_find(const RankedSet *set, uint32_t id)
 {

@@ -22,6 +22,7 @@ CallTree *tree_new(void)
     tree->first_samples = ARRAY_OF(TimedSample);
     tree->lock_evidence = lock_evidence_new();
     tree->earlier_bounds = g_hash_table_new(NULL, NULL);
+    tree->indexes = memo_new();
     return tree;
 }
 
@@ -29,6 +30,7 @@ void tree_free(CallTree *tree)
 {
     if (!tree)
         return;
+    memo_free(tree->indexes);
     g_free(tree->columns.parents);
     g_free(tree->columns.sites);
     g_free(tree->columns.threads_low);
@@ -46,6 +48,12 @@ void tree_free(CallTree *tree)
     lock_evidence_free(tree->lock_evidence);
     g_hash_table_unref(tree->earlier_bounds);
     g_free(tree);
+}
+
+const void *tree_index(const CallTree *tree, const TreeIndex *index)
+{
+    return memo_claim(tree->indexes, index)
+               ?: memo_put(tree->indexes, index, index->build(tree), g_free);
 }
 
 const SampleUnit *tree_sample_unit(const CallTree *tree)

@@ -18,6 +18,14 @@ const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time orde
 uint32_t tree_trace_count(const CallTree *tree);
 const Trace *tree_trace(const CallTree *tree, uint32_t index);
 
+/* What one pass finds in a finished tree's columns, and which no alias or option changes. It is one
+ * allocation, which is built when first asked for, by any thread, and lasts as long as the tree. */
+typedef struct {
+    void *(*build)(const CallTree *tree);
+} TreeIndex;
+
+const void *tree_index(const CallTree *tree, const TreeIndex *index);
+
 /* For the aliases. The name is copied. */
 void tree_rename(CallTree *tree, TreeFunctionId id, const char *name);
 /* "libzmq::fn_74d30" for a function with an inferred name, for g_free(); else NULL. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphsh/model/lock_evidence.h"
+#include "graphsh/model/memo.h"
 
 #include <string.h>
 
@@ -154,4 +155,5 @@ typedef struct {
     GStringChunk *strings;
     GPtrArray *traces;
     LockEvidence *lock_evidence;
+    Memo *indexes; /* by TreeIndex */
 } CallTree;

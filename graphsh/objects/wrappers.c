@@ -20,13 +20,11 @@ typedef enum { UNJUDGED, WRAPPER, USER } Verdict;
 
 typedef struct {
     TreeFunctionId caller, callee; /* the only one, NO_ID or SEVERAL */
-    Verdict verdict;
-    bool allocates; /* set with the verdict */
 } Neighbours;
 
 struct Wrappers {
     const CallTree *tree;
-    Neighbours *neighbours; /* by function; NULL until they are asked for */
+    uint8_t *verdicts; /* Verdict, by function */
     GRegex *lock_word, *lock_class, *allocator_word;
 };
 
@@ -36,16 +34,20 @@ static void note(TreeFunctionId *only, TreeFunctionId function)
         *only = *only == NO_ID ? function : SEVERAL;
 }
 
-static Neighbours *find_neighbours(const CallTree *tree)
+/* Neighbours, by function. */
+static void *find_neighbours(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
     Neighbours *neighbours = g_new0(Neighbours, summary->functions + 1);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
-        neighbours[id] = (Neighbours){NO_ID, NO_ID, UNJUDGED, false};
-    for (InvocationId id = 0; id < summary->invocations; id++) {
+        neighbours[id] = (Neighbours){NO_ID, NO_ID};
+    /* By site: that of the caller of its latest invocation, which seldom changes. */
+    g_autofree TreeSiteId *latest = no_ids_new(summary->sites);
+    for (InvocationId id = 0, count = summary->invocations; id < count; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
-        if (parent == NO_ID)
+        if (parent == NO_ID || latest[tree_site_of(tree, id)] == tree_site_of(tree, parent))
             continue;
+        latest[tree_site_of(tree, id)] = tree_site_of(tree, parent);
         const TreeFunctionId caller = tree_function_of(tree, parent),
                              callee = tree_function_of(tree, id);
         note(&neighbours[caller].callee, callee);
@@ -54,19 +56,19 @@ static Neighbours *find_neighbours(const CallTree *tree)
     return neighbours;
 }
 
-static Neighbours *neighbours_of(Wrappers *wrappers, TreeFunctionId function)
+static const Neighbours *neighbours_of(const Wrappers *wrappers, TreeFunctionId function)
 {
-    if (!wrappers->neighbours)
-        wrappers->neighbours = find_neighbours(wrappers->tree);
-    return &wrappers->neighbours[function];
+    static const TreeIndex index = {find_neighbours};
+    const Neighbours *neighbours = tree_index(wrappers->tree, &index);
+    return &neighbours[function];
 }
 
 Wrappers *wrappers_new(const CallTree *tree)
 {
     Wrappers *wrappers = g_new(Wrappers, 1);
-    *wrappers = (Wrappers){tree, NULL, g_regex_new(LOCK_WORD, 0, 0, NULL),
-                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL),
-                           g_regex_new(ALLOCATOR_WORD, 0, 0, NULL)};
+    *wrappers = (Wrappers){tree, g_new0(uint8_t, tree_summary(tree)->functions),
+                           g_regex_new(LOCK_WORD, 0, 0, NULL),
+                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL), g_regex_new(ALLOCATOR_WORD, 0, 0, NULL)};
     return wrappers;
 }
 
@@ -75,7 +77,7 @@ void wrappers_free(Wrappers *wrappers)
     g_regex_unref(wrappers->lock_word);
     g_regex_unref(wrappers->lock_class);
     g_regex_unref(wrappers->allocator_word);
-    g_free(wrappers->neighbours);
+    g_free(wrappers->verdicts);
     g_free(wrappers);
 }
 
@@ -102,18 +104,20 @@ bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function)
 
 /* A wrapper is a method of a lock's own class; or it calls one function only, and either is named
  * after locking or serves several callers. */
-static bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
+static Verdict judge(Wrappers *wrappers, TreeFunctionId function)
 {
-    Neighbours *neighbours = neighbours_of(wrappers, function);
-    if (neighbours->verdict == UNJUDGED) {
-        const bool wraps = wrappers_is_named_as_one(wrappers, function) ||
-                           (neighbours->callee != SEVERAL && neighbours->caller == SEVERAL);
-        neighbours->verdict = wraps ? WRAPPER : USER;
-        g_autofree char *name =
-            without_template_arguments(tree_function(wrappers->tree, function)->name);
-        neighbours->allocates = g_regex_match(wrappers->allocator_word, name, 0, NULL);
-    }
-    return neighbours->verdict == WRAPPER;
+    const Neighbours *neighbours = neighbours_of(wrappers, function);
+    return wrappers_is_named_as_one(wrappers, function) ||
+                   (neighbours->callee != SEVERAL && neighbours->caller == SEVERAL)
+               ? WRAPPER
+               : USER;
+}
+
+static inline bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
+{
+    if (G_UNLIKELY(wrappers->verdicts[function] == UNJUDGED))
+        wrappers->verdicts[function] = (uint8_t)judge(wrappers, function);
+    return wrappers->verdicts[function] == WRAPPER;
 }
 
 TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call)

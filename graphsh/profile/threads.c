@@ -27,7 +27,8 @@ typedef struct {
     uint32_t size, best_size;
 } EntryGuess;
 
-static InvocationId *find_outermost_calls(const CallTree *tree)
+/* An InvocationId for each thread, or NO_ID. */
+static void *find_outermost_calls(const CallTree *tree)
 {
     const TreeSummary *summary = tree_summary(tree);
     InvocationId *entries = no_ids_new(summary->threads);
@@ -76,7 +77,8 @@ static TreeFunctionId routine_shown_by(const CallTree *tree, InvocationId outerm
 
 TreeFunctionId *threads_find_entries(const CallTree *tree)
 {
-    g_autofree InvocationId *outermost = find_outermost_calls(tree);
+    static const TreeIndex index = {find_outermost_calls};
+    const InvocationId *outermost = tree_index(tree, &index);
     TreeFunctionId *entries = g_new(TreeFunctionId, tree_summary(tree)->threads);
     for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
         const TreeThread *thread = tree_thread(tree, id);

@@ -2,6 +2,7 @@
 
 #include "graphsh/completeness/traced_threads.h"
 #include "graphsh/model/bitset.h"
+#include "graphsh/model/instant_locks.h"
 
 struct Waiting {
     const CallTree *tree;
@@ -81,6 +82,21 @@ static uint64_t next_loss_ns(ThreadWaits *state, const TreeThread *thread, uint6
     return UINT64_MAX;
 }
 
+static void *find_last_invocations(const CallTree *tree)
+{
+    InvocationId *lasts = no_ids_new(tree_summary(tree)->threads);
+    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++)
+        lasts[tree_thread_of(tree, id)] = id;
+    return lasts;
+}
+
+static bool is_last_of_thread(const CallTree *tree, InvocationId id)
+{
+    static const TreeIndex index = {find_last_invocations};
+    const InvocationId *lasts = tree_index(tree, &index);
+    return lasts[tree_thread_of(tree, id)] == id;
+}
+
 static void note_call(Waiting *waiting, ThreadWaits *state, InvocationId id)
 {
     const TreeCall call = tree_call(waiting->tree, id);
@@ -97,9 +113,10 @@ static void note_call(Waiting *waiting, ThreadWaits *state, InvocationId id)
     const TreeThread *thread = tree_thread(waiting->tree, tree_thread_of(waiting->tree, id));
     const uint64_t loss_ns = next_loss_ns(state, thread, call.start_ns);
     const uint64_t end_ns = MIN(waiting_thread_end_ns(thread), loss_ns);
+    uint64_t *last_seen_ns = g_memdup2(&end_ns, sizeof end_ns);
+    g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), last_seen_ns);
     state->open_id = id;
-    state->open = g_memdup2(&end_ns, sizeof end_ns);
-    g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), state->open);
+    state->open = is_last_of_thread(waiting->tree, id) ? NULL : last_seen_ns;
 }
 
 /* A thread that is found running outside its open call has left that. A cut stack cannot tell. */
@@ -123,8 +140,11 @@ Waiting *waiting_new(const CallTree *tree, WaitingKind kind)
     *waiting = (Waiting){tree, kind, bitset_new(summary->invocations),
                          g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_autofree ThreadWaits *threads = threads_new(tree);
+    const Bitset *candidates = tree_calls_but_instant_locks(tree);
     uint32_t open_calls = 0;
     for (InvocationId id = 0, count = summary->invocations; id < count; id++) {
+        if (open_calls == 0 && (id = bitset_next(candidates, id)) == NO_ID)
+            break;
         const bool may_wait = tree_is_timed(tree, id) && role_counts(tree_role_of(tree, id), kind);
         if (!may_wait && open_calls == 0)
             continue;

@@ -5,6 +5,7 @@
 #include "common/order.h"
 #include "graphsh/causes/waits.h"
 #include "graphsh/completeness/gaps.h"
+#include "graphsh/model/instant_locks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -75,10 +76,15 @@ static void fill(ConnectionCalls *list, uint32_t *next)
     g_autofree ThreadHistory *threads = g_new0(ThreadHistory, summary->threads + 1);
     for (TreeThreadId id = 0; id < summary->threads; id++)
         threads[id] = (ThreadHistory){NO_ID, NO_ID, NO_ID, 0, NO_ID};
+    const Bitset *candidates = tree_calls_but_instant_locks(tree);
+    uint32_t unseen_reads = 0; /* that any next call of their threads will give a time */
     for (InvocationId id = 0; id < summary->invocations; id++) {
+        if (unseen_reads == 0 && (id = bitset_next(candidates, id)) == NO_ID)
+            break;
         if (tree_call_of(tree, id) == NO_ID)
             continue;
         ThreadHistory *thread = &threads[tree_thread_of(tree, id)];
+        unseen_reads -= thread->unseen_read != NO_ID;
         note_call(list, thread, id);
         const EndId end = connection_of(list, id);
         ConnectionCall call = {.id = id,
@@ -87,8 +93,10 @@ static void fill(ConnectionCalls *list, uint32_t *next)
                                .fits_poll = thread->ready >= 0 && thread->last_taken == end};
         if (end == NO_ID || !describe(tree, &call))
             continue;
-        if (connection_call_is_unseen_read(&call))
+        if (connection_call_is_unseen_read(&call)) {
             thread->unseen_read = next[end];
+            unseen_reads++;
+        }
         if (call.kind == CONNECTION_READ)
             thread->last_read = id;
         list->calls[next[end]++] = call;
@@ -155,7 +163,8 @@ ConnectionCalls connection_calls_list(const CallTree *tree, const Channels *chan
     const uint32_t ends = channels_count(channels);
     ConnectionCalls list = {tree, channels, .first_of_end = g_new0(uint32_t, ends + 1)};
     find_gaps(&list);
-    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+    const Bitset *candidates = tree_calls_but_instant_locks(tree);
+    BITSET_FOR_EACH(id, candidates) {
         const EndId end = connection_of(&list, id);
         if (end != NO_ID)
             list.first_of_end[end + 1]++;

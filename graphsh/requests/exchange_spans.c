@@ -2,6 +2,7 @@
 
 #include "common/id_table.h"
 #include "graphsh/model/context_pointers.h"
+#include "graphsh/model/instant_locks.h"
 
 static uint32_t process_of(ExchangeSpans *spans, GHashTable *processes, const TreeThread *thread)
 {
@@ -74,7 +75,8 @@ static void find_overlaps(ExchangeSpans *spans, Context *context)
 /* Counts each exchange's calls, and stores them too once there is room. */
 static void list_calls(ExchangeSpans *spans, const CallTree *tree, const Exchanges *exchanges)
 {
-    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
+    const Bitset *calls = tree_calls_but_instant_locks(tree);
+    BITSET_FOR_EACH(id, calls) {
         const Role role = tree_role_of(tree, id);
         uint32_t count = 0;
         if (role == ROLE_SEND || role == ROLE_RECEIVE)

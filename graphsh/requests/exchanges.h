@@ -6,7 +6,6 @@
 
 typedef struct Exchanges Exchanges;
 
-extern const Analysis exchanges_analysis;
 const Exchanges *context_exchanges(Context *context);
 
 uint32_t exchanges_count(const Exchanges *exchanges);

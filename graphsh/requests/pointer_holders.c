@@ -188,6 +188,16 @@ void pointer_holders_free(PointerHolders *holders)
     g_free(holders);
 }
 
+bool pointer_holders_have_any(const PointerHolders *holders, InvocationId call,
+                              const ContextPointerId *pointers, uint32_t count)
+{
+    const HoldingRange *ranges = ranges_of(holders, call);
+    for (uint32_t i = 0; i < count; i++)
+        if (ranges[pointers[i]].count > 0)
+            return true;
+    return false;
+}
+
 /* A holding that is not shared overlaps no other, so only the last to begin can be the one. */
 PointerHolder pointer_holders_find(const PointerHolders *holders, InvocationId call,
                                    ContextPointerId pointer, uint64_t time_ns)

@@ -31,3 +31,7 @@ void pointer_holders_free(PointerHolders *holders);
 /* `pointer` is one that `call` has. */
 PointerHolder pointer_holders_find(const PointerHolders *holders, InvocationId call,
                                    ContextPointerId pointer, uint64_t time_ns);
+
+/* Whether any request ever held one of a call's pointers. */
+bool pointer_holders_have_any(const PointerHolders *holders, InvocationId call,
+                              const ContextPointerId *pointers, uint32_t count);

@@ -2,14 +2,16 @@
 
 #include "common/order.h"
 #include "graphsh/causes/waits.h"
+#include "graphsh/model/instant_locks.h"
 
 struct PathReader {
     const CallTree *tree;
     const Channels *channels;
     const Requests *requests;
-    GArray *calls;            /* InvocationId */
-    GArray *stacks, *effects; /* uint64_t */
-    GHashTable *shared;       /* the hashes of the calls that one request makes for others too */
+    GArray *calls;              /* InvocationId */
+    GArray *effects;            /* uint64_t */
+    RequestId *last_with_frame; /* by FrameId: the latest request that was hashed with it */
+    GHashTable *shared;         /* the hashes of the calls that one request makes for others too */
 };
 
 static void load_calls(PathReader *reader, RequestId id)
@@ -120,6 +122,14 @@ static void find_shared_calls(PathReader *reader)
     }
 }
 
+static uint32_t most_frames(const CallTree *tree)
+{
+    uint32_t most = 0;
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
+        most = MAX(most, trace_summary(tree_trace(tree, i))->frames);
+    return most;
+}
+
 PathReader *path_reader_new(Context *context)
 {
     PathReader *reader = g_new(PathReader, 1);
@@ -128,7 +138,7 @@ PathReader *path_reader_new(Context *context)
                            context_requests(context),
                            ARRAY_OF(InvocationId),
                            ARRAY_OF(uint64_t),
-                           ARRAY_OF(uint64_t),
+                           no_ids_new(most_frames(context->tree)),
                            g_hash_table_new(NULL, NULL)};
     find_shared_calls(reader);
     return reader;
@@ -137,7 +147,7 @@ PathReader *path_reader_new(Context *context)
 void path_reader_free(PathReader *reader)
 {
     g_array_unref(reader->calls);
-    g_array_unref(reader->stacks);
+    g_free(reader->last_with_frame);
     g_array_unref(reader->effects);
     g_hash_table_unref(reader->shared);
     g_free(reader);
@@ -148,10 +158,15 @@ PathHashes path_reader_hash(PathReader *reader, RequestId id)
     const CallTree *tree = reader->tree;
     const Request *request = requests_get(reader->requests, id);
     load_calls(reader, id);
+    uint64_t stacks = 0; /* a sum, so that their order does not matter */
     FOR_EACH(InvocationId, call, reader->calls) {
-        const uint64_t stack = tree_call(tree, *call).frame;
-        g_array_append_val(reader->stacks, stack);
-        if (is_outward(reader, request, *call)) {
+        const bool is_instant = tree_is_instant_lock_call(tree, *call);
+        const FrameId frame =
+            is_instant ? tree_instant_lock_call(tree, *call).frame : tree_call(tree, *call).frame;
+        if (reader->last_with_frame[frame] != id)
+            stacks += mix(0, frame);
+        reader->last_with_frame[frame] = id;
+        if (!is_instant && is_outward(reader, request, *call)) {
             const uint64_t effect = hash_with_caller(tree, *call);
             if (!g_hash_table_contains(reader->shared, GSIZE_TO_POINTER(effect)))
                 g_array_append_val(reader->effects, effect);
@@ -167,8 +182,7 @@ PathHashes path_reader_hash(PathReader *reader, RequestId id)
         for (InvocationId at = request->last_write; at != NO_ID; at = tree_parent_of(tree, at))
             outline = mix(outline, tree_function_of(tree, at));
     }
-    return (PathHashes){mix_set(outline, reader->effects),
-                        mix_set((uintptr_t)server->trace, reader->stacks)};
+    return (PathHashes){mix_set(outline, reader->effects), mix((uintptr_t)server->trace, stacks)};
 }
 
 GArray *path_reader_list_functions(PathReader *reader, RequestId id)

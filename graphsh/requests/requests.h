@@ -8,7 +8,6 @@
 
 typedef struct Requests Requests;
 
-extern const Analysis requests_analysis;
 const Requests *context_requests(Context *context);
 
 uint32_t requests_count(const Requests *requests);

@@ -17,6 +17,7 @@ struct Ties {
     const Exchanges *exchanges;
     ExchangeSpans spans;
     PointerHolders *holders; /* NULL if nothing has context pointers */
+    Tie *of_exchange;        /* likewise */
 };
 
 typedef struct {
@@ -50,7 +51,7 @@ static void hear_call(const Ties *ties, InvocationId id, uint64_t begun_ns, GHas
 {
     uint32_t count;
     const ContextPointerId *pointers = tree_context_pointers(ties->tree, id, &count);
-    if (count == 0)
+    if (!pointer_holders_have_any(ties->holders, id, pointers, count))
         return;
     const TreeCall call = tree_call(ties->tree, id);
     for (uint32_t i = 0; i < count; i++) {
@@ -97,12 +98,10 @@ Tie ties_of_call(const Ties *ties, InvocationId id)
     return decide(ties, &tally);
 }
 
-Tie ties_of_exchange(const Ties *ties, ExchangeId outgoing)
+/* `heard` is empty before and after. */
+static Tie find_tie_of_exchange(const Ties *ties, ExchangeId outgoing, GHashTable *heard)
 {
-    if (!ties->holders || exchanges_get(ties->exchanges, outgoing)->is_incoming)
-        return (Tie){0};
     const ExchangeSpan *span = &ties->spans.spans[outgoing];
-    g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
     Tally tally = {0};
     for (uint32_t i = 0; i < span->call_count; i++) {
         if (i == CALLS_HEARD && span->call_count > 2 * CALLS_HEARD)
@@ -111,9 +110,30 @@ Tie ties_of_exchange(const Ties *ties, ExchangeId outgoing)
         if (!call.is_reply || !span->multiplexed)
             hear_call(ties, call.id, span->start_ns, heard, &tally);
     }
+    if (tally.count == 0)
+        return (Tie){0};
+    g_hash_table_remove_all(heard);
     Tie tie = decide(ties, &tally);
     tie.is_sure &= !span->multiplexed;
     return tie;
+}
+
+static void tie_exchanges(Ties *ties)
+{
+    g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
+    ties->of_exchange = g_new0(Tie, ties->spans.count);
+    for (ExchangeId id = 0; id < ties->spans.count; id++) {
+        if (exchanges_get(ties->exchanges, id)->is_incoming)
+            continue;
+        const Tie tie = find_tie_of_exchange(ties, id, heard);
+        if (tie.count > 0)
+            ties->of_exchange[id] = tie;
+    }
+}
+
+Tie ties_of_exchange(const Ties *ties, ExchangeId outgoing)
+{
+    return ties->of_exchange ? ties->of_exchange[outgoing] : (Tie){0};
 }
 
 static void *ties_new(Context *context)
@@ -127,6 +147,7 @@ static void *ties_new(Context *context)
     *ties =
         (Ties){context->tree, context_exchanges(context), .spans = exchange_spans_find(context)};
     ties->holders = pointer_holders_new(context, &ties->spans);
+    tie_exchanges(ties);
     return ties;
 }
 
@@ -134,6 +155,7 @@ static void ties_free(Ties *ties)
 {
     pointer_holders_free(ties->holders);
     exchange_spans_clear(&ties->spans);
+    g_free(ties->of_exchange);
     g_free(ties);
 }
 

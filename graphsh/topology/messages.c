@@ -1,6 +1,7 @@
 #include "graphsh/topology/messages.h"
 
 #include "graphsh/completeness/recorded.h"
+#include "graphsh/model/instant_locks.h"
 #include "graphsh/topology/keys.h"
 #include "graphsh/topology/peers.h"
 
@@ -77,7 +78,8 @@ static void find_users(const Counter *counter)
     for (EndId id = 0; id < channels_count(counter->channels); id++)
         counter->uses[id] = (EndUse){NO_ID, NO_ID, NO_ID, .stream_user = NO_ID, .peer = NO_ID};
     g_autoptr(Bitset) parents = find_parents(tasks);
-    for (InvocationId id = 0; id < tree_summary(tasks->tree)->invocations; id++) {
+    const Bitset *calls = tree_calls_but_instant_locks(tasks->tree);
+    BITSET_FOR_EACH(id, calls) {
         const EndId end = channels_end_of(counter->channels, id);
         if (end == NO_ID)
             continue;

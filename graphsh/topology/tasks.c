@@ -3,6 +3,7 @@
 #include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/causes/channels.h"
+#include "graphsh/model/instant_locks.h"
 #include "graphsh/profile/threads.h"
 #include "graphsh/profile/waiting.h"
 
@@ -146,7 +147,8 @@ static void see_call(const Linker *linker, InvocationId id, Role role)
 static void find_creators(const Linker *linker)
 {
     const Tasks *tasks = linker->tasks;
-    for (InvocationId id = 0; id < tree_summary(tasks->tree)->invocations; id++) {
+    const Bitset *calls = tree_calls_but_instant_locks(tasks->tree);
+    BITSET_FOR_EACH(id, calls) {
         const Role role = tree_role_of(tasks->tree, id);
         if (role == ROLE_THREAD_CREATE || (role >= ROLE_FORK && role <= ROLE_WAIT_CHILD) ||
             role == ROLE_SEND || role == ROLE_RECEIVE)
