@@ -1,5 +1,6 @@
 #include "graphsh/locks/lock_usage.h"
 
+#include "common/cache_place.h"
 #include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/locks/digraph.h"
@@ -79,7 +80,7 @@ static inline LockCell *find_cell(CellIndex *index, ObjectId lock, TreeThreadId 
                                   TreeFunctionId function)
 {
     const uint64_t key = ((uint64_t)thread << 40) + ((uint64_t)function << 20) + lock;
-    uint32_t *recent = &index->recent[key * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
+    uint32_t *recent = &index->recent[cache_place(key, RECENT_BITS)];
     if (!cell_if_same(index, *recent, &(LockCell){lock, thread, function, {0}}))
         *recent = find_or_add_cell(index, lock, thread, function);
     return &g_array_index(index->cells, LockCell, *recent);

@@ -54,10 +54,15 @@ void graph_free(Graph *graph)
     g_free(graph);
 }
 
+bool graph_is_whole_tree(const Graph *graph)
+{
+    return graph->links->len == 0 && bitset_count(graph->members) == graph->members->size;
+}
+
 void *graph_new_column(const Graph *graph, size_t element_size)
 {
     enum { INVOCATIONS_PER_MEMBER = 1024 };
-    void *column = g_malloc0_n(graph->members->size, element_size);
+    void *column = g_malloc0_n(bitset_words(graph->members) * BITSET_WORD_BITS, element_size);
     const uint32_t count = bitset_count(graph->members) + bitset_count(graph->hidden);
     return count < graph->members->size / INVOCATIONS_PER_MEMBER ? column : column_advise(column);
 }

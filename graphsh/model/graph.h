@@ -49,8 +49,11 @@ static inline void graph_inherit_caveats(Graph *graph, const Graph *source)
  * programs have, so there a pattern without a match matters only if nothing is left. */
 void graph_inherit_kept_caveats(Graph *graph, const Graph *source, bool in_shipped_filter);
 
-/* An array by invocation, of zeros, for g_free(). A small graph of a large tree touches little of
- * it, and pays only for that. */
+/* Whether all are members, and there is no link. */
+bool graph_is_whole_tree(const Graph *graph);
+
+/* An array by invocation, of zeros, for g_free(), with room for all of a bitset's last word. A
+ * small graph of a large tree touches little of it, and pays only for that. */
 void *graph_new_column(const Graph *graph, size_t element_size);
 
 /* The link that replaces an invocation's tree parent, or NULL. */

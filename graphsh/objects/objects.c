@@ -1,5 +1,6 @@
 #include "graphsh/objects/objects.h"
 
+#include "common/cache_place.h"
 #include "common/id_table.h"
 #include "graphsh/model/instant_locks.h"
 #include "graphsh/objects/layouts.h"
@@ -279,8 +280,7 @@ static inline ObjectId find_instant_lock(Finder *finder, RecentLock *cache, Invo
 {
     const WholeCall call = tree_instant_lock_call(finder->tree, id);
     const TreeThreadId thread = tree_thread_of(finder->tree, id);
-    RecentLock *recent =
-        &cache[(call.object + thread) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
+    RecentLock *recent = &cache[cache_place(call.object + thread, RECENT_BITS)];
     if (recent->address != call.object || recent->thread != thread ||
         call.start_ns >= recent->until_ns ||
         life_of(finder->objects, recent->lock)->end_ns != UINT64_MAX) {

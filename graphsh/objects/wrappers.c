@@ -1,5 +1,7 @@
 #include "graphsh/objects/wrappers.h"
 
+#include "common/cache_place.h"
+
 /* Keeps the search from costing a stack's depth for each lock. */
 enum { MAX_WRAPPERS = 12 };
 
@@ -41,13 +43,18 @@ static void *find_neighbours(const CallTree *tree)
     Neighbours *neighbours = g_new0(Neighbours, summary->functions + 1);
     for (TreeFunctionId id = 0; id < summary->functions; id++)
         neighbours[id] = (Neighbours){NO_ID, NO_ID};
-    /* By site: that of the caller of its latest invocation, which seldom changes. */
-    g_autofree TreeSiteId *latest = no_ids_new(summary->sites);
+    enum { RECENT_BITS = 12 };
+    g_autofree uint64_t *noted = g_new0(uint64_t, 1 << RECENT_BITS); /* recent pairs of sites */
     for (InvocationId id = 0, count = summary->invocations; id < count; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
-        if (parent == NO_ID || latest[tree_site_of(tree, id)] == tree_site_of(tree, parent))
+        if (parent == NO_ID)
             continue;
-        latest[tree_site_of(tree, id)] = tree_site_of(tree, parent);
+        const uint64_t pair =
+            ~((uint64_t)tree_site_of(tree, parent) << 32 | tree_site_of(tree, id));
+        uint64_t *recent = &noted[cache_place(pair, RECENT_BITS)];
+        if (*recent == pair)
+            continue;
+        *recent = pair;
         const TreeFunctionId caller = tree_function_of(tree, parent),
                              callee = tree_function_of(tree, id);
         note(&neighbours[caller].callee, callee);

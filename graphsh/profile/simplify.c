@@ -1,13 +1,13 @@
 #include "graphsh/profile/simplify.h"
 
-#include "common/column.h"
+#include "common/cache_place.h"
 #include "graphsh/model/names.h"
 #include "graphsh/model/operators.h"
-#include "graphsh/objects/wrappers.h"
+#include "graphsh/objects/objects.h"
 #include "graphsh/profile/brief_calls.h"
 #include "graphsh/profile/usage.h"
 
-enum { MAX_PREFIX_WORDS = 3 };
+enum { MAX_PREFIX_WORDS = 3, RECENT_BITS = 13 };
 
 typedef struct {
     const char *module; /* interned */
@@ -30,7 +30,23 @@ enum {
     CALLER = 1 << 8,      /* a branching member that the pass down has seen */
     TRANSPARENT = 1 << 9, /* hidden, or wrapping: its callees count as its caller's */
     CROSSES = 1 << 10,    /* it is in another module or class than its caller */
+    /* These are not stored, but added to the others when an invocation is judged. */
+    IS_MEMBER = 1 << 11,
+    IS_NO_MEMBER = 1 << 12,
+    IS_HIDDEN = 1 << 13,
+    IS_ONLY_CALLER = 1 << 14,
 };
+
+enum { NOT_JUDGED = KEPT_REASONS + 1 };
+
+/* What a pass makes of an invocation. That follows from its site, role and marks, and on the way
+ * down from its caller's too, so the latest verdicts are remembered by those. */
+typedef struct {
+    uint64_t key, caller_key; /* the first is never 0, nor the same in both passes */
+    uint16_t marks;           /* on the way up, for its tree parent; on the way down, its own */
+    uint8_t reason;           /* why it is kept, KEPT_REASONS if it is not, or NOT_JUDGED */
+    bool is_pending, is_transparent;
+} Verdict;
 
 /* Callers here are those on a member's own thread: a link must not make its effect's callers look
  * like leaves. */
@@ -43,14 +59,14 @@ typedef struct {
     Wrappers *wrappers;
     Bitset *pending; /* what is left for the pass down: the transparent and the branching */
     Bitset *hidden;
-    uint32_t *kept;             /* by KeptReason, and one more for none */
+    uint32_t *kept; /* by a verdict's reason */
+    Verdict *recent;
     const Bitset *only_callers; /* watched calls that count as any other frame; or NULL */
 } Structure;
 
-static inline bool is_step(const Structure *structure, InvocationId id)
+static inline bool is_step(const Structure *structure, InvocationId id, unsigned own)
 {
-    return tree_is_boundary(structure->graph->tree, id) &&
-           !(structure->only_callers && bitset_has(structure->only_callers, id));
+    return tree_is_boundary(structure->graph->tree, id) && !(own & IS_ONLY_CALLER);
 }
 
 static inline const Traits *traits_of(const Structure *structure, InvocationId id)
@@ -114,8 +130,7 @@ static bool is_constructor(const char *name)
 
 static inline bool takes_lock(const CallTree *tree, InvocationId id)
 {
-    Role role = tree_role_of(tree, id);
-    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
+    return role_takes_lock(tree_role_of(tree, id));
 }
 
 static inline bool is_wrapper(const Structure *structure, InvocationId id)
@@ -131,9 +146,8 @@ static inline bool is_wrapper(const Structure *structure, InvocationId id)
 
 static inline void tell(uint16_t *marks, unsigned upward)
 {
-    upward |= *marks & upward & BRANCHING ? FORKED : 0;
-    if (upward & ~*marks)
-        *marks = (uint16_t)(*marks | upward);
+    G_STATIC_ASSERT(FORKED == BRANCHING << 1);
+    *marks = (uint16_t)(*marks | upward | (*marks & upward & BRANCHING) << 1);
 }
 
 /* What a member is to its caller. An unlock, or a call that only leads to one, ends a critical
@@ -143,7 +157,7 @@ static inline unsigned upward_of(const Structure *structure, InvocationId id, un
     const CallTree *tree = structure->graph->tree;
     if (own & CALLING ? !(own & BRANCHING) : tree_role_of(tree, id) == ROLE_UNLOCK)
         return CALLING;
-    if (!is_step(structure, id))
+    if (!is_step(structure, id, own))
         return CALLING | BRANCHING;
     return CALLING | BRANCHING | (takes_lock(tree, id) ? AT_LOCK : AT_BOUNDARY);
 }
@@ -154,71 +168,97 @@ static inline KeptReason own_reason(const Structure *structure, InvocationId id,
     const CallTree *tree = structure->graph->tree;
     if (own & LINK_END)
         return KEPT_HAND_OFF;
-    if (!(own & CALLING) || (is_step(structure, id) && tree_role_of(tree, id) != ROLE_THREAD_START))
+    if (!(own & CALLING) ||
+        (is_step(structure, id, own) && tree_role_of(tree, id) != ROLE_THREAD_START))
         return KEPT_BOUNDARY;
     return KEPT_REASONS;
 }
 
-/* Of a member that is not branching. */
-static inline void judge_alone(const Structure *structure, InvocationId id, unsigned own)
-{
-    const KeptReason reason = own_reason(structure, id, own);
-    if (reason == KEPT_REASONS)
-        bitset_add(structure->hidden, id);
-    else
-        structure->kept[reason]++;
-}
-
-/* Visits an invocation after its callees. Returns the marks for its tree parent. */
-static inline unsigned sum_up(const Structure *structure, InvocationId id, bool is_member,
-                              bool *is_pending)
+/* Visits an invocation after its callees. */
+static Verdict sum_up(const Structure *structure, InvocationId id, unsigned own)
 {
     const CallTree *tree = structure->graph->tree;
-    unsigned own = structure->marks[id];
+    const bool is_member = own & IS_MEMBER;
     const bool wraps_lock = own & ABOVE_LOCK && is_wrapper(structure, id);
-    unsigned upward = is_member ? ABOVE_MEMBER : 0;
+    Verdict verdict = {.marks = is_member ? ABOVE_MEMBER : 0, .reason = NOT_JUDGED};
     if (wraps_lock || (is_member && takes_lock(tree, id)))
-        upward |= ABOVE_LOCK;
+        verdict.marks |= ABOVE_LOCK;
     if (is_member && !wraps_lock && !structure->plumbing[tree_site_of(tree, id)]) {
-        if (own & BRANCHING) {
-            *is_pending = true;
-            return upward | upward_of(structure, id, CALLING | BRANCHING);
-        }
-        own |= own & ABOVE_MEMBER ? CALLING : 0;
-        judge_alone(structure, id, own);
-        return upward | upward_of(structure, id, own);
+        verdict.is_pending = own & BRANCHING;
+        own |= own & (ABOVE_MEMBER | BRANCHING) ? CALLING : 0;
+        if (!verdict.is_pending)
+            verdict.reason = (uint8_t)own_reason(structure, id, own);
+        verdict.marks |= (uint16_t)upward_of(structure, id, own);
+        return verdict;
     }
-    if (!is_member && !bitset_has(structure->graph->hidden, id))
-        return upward;
-    *is_pending = true;
-    structure->marks[id] = TRANSPARENT;
+    if (!(own & (IS_MEMBER | IS_HIDDEN)))
+        return verdict;
+    verdict.is_pending = verdict.is_transparent = true;
     uint16_t passed_on = own & OF_CALLEES;
     if (is_member) {
-        own = (own & LINK_END) | (own & ABOVE_MEMBER ? CALLING : 0);
-        judge_alone(structure, id, own);
+        own = (own & (LINK_END | IS_ONLY_CALLER)) | (own & ABOVE_MEMBER ? CALLING : 0);
+        verdict.reason = (uint8_t)own_reason(structure, id, own);
         tell(&passed_on, own & CALLING ? 0 : upward_of(structure, id, own));
     }
-    return upward | passed_on;
+    verdict.marks |= passed_on;
+    return verdict;
+}
+
+static inline Verdict *find_recent(const Structure *structure, uint64_t key)
+{
+    return &structure->recent[cache_place(key, RECENT_BITS)];
+}
+
+/* The marks that are not stored, for the invocations of one word of a bitset. */
+static void find_graph_marks(const Structure *structure, size_t word, uint16_t *marks)
+{
+    const uint64_t members = structure->graph->members->words[word];
+    for (int i = 0; i < BITSET_WORD_BITS; i++)
+        marks[i] = IS_MEMBER;
+    for (uint64_t rest = ~members; rest; rest &= rest - 1)
+        marks[__builtin_ctzll(rest)] = IS_NO_MEMBER;
+    for (uint64_t rest = structure->graph->hidden->words[word]; rest; rest &= rest - 1)
+        marks[__builtin_ctzll(rest)] |= IS_HIDDEN;
+    for (uint64_t rest = structure->only_callers ? structure->only_callers->words[word] : 0; rest;
+         rest &= rest - 1)
+        marks[__builtin_ctzll(rest)] |= IS_ONLY_CALLER;
+}
+
+static void pass_up_word(const Structure *structure, size_t word)
+{
+    const TreeColumns columns = structure->graph->tree->columns;
+    uint16_t *marks = structure->marks, graph_marks[BITSET_WORD_BITS];
+    find_graph_marks(structure, word, graph_marks);
+    const size_t first = word * BITSET_WORD_BITS;
+    uint64_t pending = 0, hidden = 0;
+    for (size_t id = MIN(first + BITSET_WORD_BITS, structure->hidden->size); id-- > first;) {
+        const unsigned own = marks[id] | graph_marks[id - first];
+        const uint64_t key = (uint64_t)columns.sites[id] << 32 | own;
+        Verdict *verdict = find_recent(structure, key);
+        if (G_UNLIKELY(verdict->key != key)) {
+            *verdict = sum_up(structure, (InvocationId)id, own);
+            verdict->key = key;
+        }
+        pending = pending * 2 + verdict->is_pending;
+        hidden = hidden * 2 + (verdict->reason == KEPT_REASONS);
+        structure->kept[verdict->reason]++;
+        if (verdict->is_transparent)
+            marks[id] = TRANSPARENT;
+        if (verdict->marks && columns.parents[id] != NO_ID)
+            tell(&marks[columns.parents[id]], verdict->marks);
+    }
+    bitset_add_word(structure->pending, word, pending);
+    bitset_add_word(structure->hidden, word, hidden);
 }
 
 static void pass_up(const Structure *structure)
 {
-    const Bitset *members = structure->graph->members;
-    const InvocationId *parents = structure->graph->tree->columns.parents;
-    for (size_t word = bitset_words(members); word-- > 0;) {
-        const InvocationId first = (InvocationId)(word * BITSET_WORD_BITS);
-        const uint64_t bits = members->words[word];
-        uint64_t pending = 0;
-        for (InvocationId id = MIN(first + BITSET_WORD_BITS, members->size); id-- > first;) {
-            bool is_pending = false;
-            const unsigned upward =
-                sum_up(structure, id, bits >> id % BITSET_WORD_BITS & 1, &is_pending);
-            pending = pending << 1 | is_pending;
-            if (upward && parents[id] != NO_ID)
-                tell(&structure->marks[parents[id]], upward);
-        }
-        bitset_add_word(structure->pending, word, pending);
-    }
+    static const uint16_t no_marks[BITSET_WORD_BITS];
+    const Graph *graph = structure->graph;
+    for (size_t word = bitset_words(graph->members); word-- > 0;)
+        if (graph->members->words[word] || graph->hidden->words[word] ||
+            memcmp(structure->marks + word * BITSET_WORD_BITS, no_marks, sizeof no_marks) != 0)
+            pass_up_word(structure, word);
 }
 
 /* The caller of a pending member, or NO_ID if it has none that is branching. */
@@ -229,35 +269,58 @@ static inline InvocationId caller_of(const Structure *structure, InvocationId id
     return outer & CALLER ? parent : outer & TRANSPARENT ? structure->callers[parent] : NO_ID;
 }
 
-/* For a member that is branching; KEPT_REASONS for none. The conditions have & and | for && and ||
- * where they depend on the functions, as those branches would be mispredicted. */
-static inline KeptReason reason_to_keep(const Structure *structure, InvocationId id)
+/* For a member that is branching; KEPT_REASONS for none. */
+static KeptReason reason_to_keep(const Structure *structure, InvocationId id, unsigned own,
+                                 const Traits *outer, unsigned above)
 {
-    static const Traits none = {0};
-    const CallTree *tree = structure->graph->tree;
-    const InvocationId caller = caller_of(structure, id);
-    const unsigned own = structure->marks[id],
-                   above = caller == NO_ID ? 0 : structure->marks[caller];
     const Traits *inner = traits_of(structure, id);
-    const Traits *outer = caller == NO_ID ? &none : traits_of(structure, caller);
-    const bool has_class = inner->class != 0;
-    /* Constructing a base or a member is part of constructing the object. */
-    const bool changes_class = has_class & (inner->class != outer->class) &
-                               !(outer->is_constructor & inner->is_constructor);
-    const bool crosses = (outer->module != inner->module) | changes_class;
-    structure->marks[id] = (uint16_t)(own | CALLER | crosses * CROSSES);
     if (own_reason(structure, id, own) != KEPT_REASONS)
         return own_reason(structure, id, own);
     /* After an overload that only passes the call on, it would repeat the name. */
-    const bool stutters = (inner == outer) & ((above & (FORKED | CROSSES)) == CROSSES);
+    const bool stutters = inner == outer && (above & (FORKED | CROSSES)) == CROSSES;
     /* Where there are no classes, the first function of a branch is what tells its purpose. */
     if (own & FORKED || (above & FORKED && inner->is_unscoped))
         return stutters ? KEPT_REASONS : KEPT_BRANCH;
-    if (tree_role_of(tree, id) == ROLE_THREAD_START || inner->is_libc_start)
+    if (tree_role_of(structure->graph->tree, id) == ROLE_THREAD_START || inner->is_libc_start)
         return KEPT_REASONS;
     /* A caller without a name says nothing of a call, but it does tell a lock's users apart. */
-    const bool at_boundary = own & (has_class ? AT_LOCK | AT_BOUNDARY : AT_LOCK);
-    return (at_boundary | crosses) > stutters ? KEPT_CROSSING : KEPT_REASONS;
+    const bool at_boundary = own & (inner->class ? AT_LOCK | AT_BOUNDARY : AT_LOCK);
+    return (at_boundary || own & CROSSES) && !stutters ? KEPT_CROSSING : KEPT_REASONS;
+}
+
+static Verdict judge_branching(const Structure *structure, InvocationId id, unsigned own,
+                               InvocationId caller)
+{
+    static const Traits none = {0};
+    const Traits *inner = traits_of(structure, id);
+    const Traits *outer = caller == NO_ID ? &none : traits_of(structure, caller);
+    /* Constructing a base or a member is part of constructing the object. */
+    const bool changes_class = inner->class && inner->class != outer->class &&
+                               !(outer->is_constructor && inner->is_constructor);
+    own |= CALLER | (outer->module != inner->module || changes_class ? CROSSES : 0);
+    const unsigned above = caller == NO_ID ? 0 : structure->marks[caller];
+    return (Verdict){.marks = (uint16_t)own,
+                     .reason = (uint8_t)reason_to_keep(structure, id, own, outer, above)};
+}
+
+/* Returns why it is kept. */
+static inline unsigned visit_branching(const Structure *structure, InvocationId id,
+                                       InvocationId caller)
+{
+    const uint32_t *sites = structure->graph->tree->columns.sites;
+    const bool is_only_caller = structure->only_callers && bitset_has(structure->only_callers, id);
+    const unsigned own = structure->marks[id] | (is_only_caller ? IS_ONLY_CALLER : 0);
+    const uint64_t key = (uint64_t)sites[id] << 32 | own;
+    const uint64_t caller_key =
+        caller == NO_ID ? 0 : (uint64_t)sites[caller] << 32 | structure->marks[caller];
+    Verdict *verdict = find_recent(structure, key + 3 * caller_key);
+    if (G_UNLIKELY(verdict->key != key || verdict->caller_key != caller_key)) {
+        *verdict = judge_branching(structure, id, own, caller);
+        verdict->key = key;
+        verdict->caller_key = caller_key;
+    }
+    structure->marks[id] = verdict->marks;
+    return verdict->reason;
 }
 
 static void pass_down(const Structure *structure)
@@ -265,13 +328,13 @@ static void pass_down(const Structure *structure)
     for (size_t word = 0; word < bitset_words(structure->pending); word++) {
         uint64_t hidden = 0;
         for (uint64_t rest = structure->pending->words[word]; rest; rest &= rest - 1) {
-            const InvocationId id = bitset_lowest(word, rest);
+            const InvocationId id = bitset_lowest(word, rest), caller = caller_of(structure, id);
             if (structure->marks[id] & TRANSPARENT) {
-                structure->callers[id] = caller_of(structure, id);
+                structure->callers[id] = caller;
                 continue;
             }
-            const KeptReason reason = reason_to_keep(structure, id);
-            hidden |= rest & -rest & -(uint64_t)(reason == KEPT_REASONS);
+            const unsigned reason = visit_branching(structure, id, caller);
+            hidden |= reason == KEPT_REASONS ? rest & -rest : 0;
             structure->kept[reason]++;
         }
         bitset_add_word(structure->hidden, word, hidden);
@@ -297,9 +360,10 @@ Simplification simplify_graph(Graph *graph, Context *context)
     const CallTree *tree = graph->tree;
     const uint32_t size = graph->members->size;
     g_autofree InvocationId *callers = g_new(InvocationId, size);
-    g_autofree uint16_t *marks = column_new0(uint16_t, size);
+    g_autofree uint16_t *marks = graph_new_column(graph, sizeof(uint16_t));
     g_autofree Traits *traits = find_traits(tree);
     g_autofree bool *plumbing = g_new(bool, tree_summary(tree)->sites);
+    g_autofree Verdict *recent = g_new0(Verdict, 1 << RECENT_BITS);
     g_autoptr(Wrappers) wrappers = wrappers_new(tree);
     g_autoptr(Bitset) pending = bitset_new(size);
     g_autoptr(Bitset) hidden = bitset_new(size);
@@ -316,9 +380,9 @@ Simplification simplify_graph(Graph *graph, Context *context)
             : NULL;
 
     Simplification result = {0};
-    uint32_t kept[KEPT_REASONS + 1] = {0};
-    const Structure structure = {graph,    callers, marks,  traits, plumbing,
-                                 wrappers, pending, hidden, kept,   only_callers};
+    uint32_t kept[NOT_JUDGED + 1] = {0};
+    const Structure structure = {graph,   callers, marks, traits, plumbing,    wrappers,
+                                 pending, hidden,  kept,  recent, only_callers};
     pass_up(&structure);
     pass_down(&structure);
     memcpy(result.kept, kept, sizeof result.kept);

@@ -96,6 +96,31 @@ static int compare_numbers(const void *left, const void *right, void *tree)
     return COMPARE(a, b);
 }
 
+typedef struct {
+    uint32_t invocations, uniform_calls;
+} ThreadCounts;
+
+/* By thread. Adds to `others` those that have to be weighed one by one. */
+static ThreadCounts *count_by_thread(const CallTree *tree, const Bitset *counted,
+                                     uint64_t uniform_roles, Bitset *others)
+{
+    ThreadCounts *counts = g_new0(ThreadCounts, tree_summary(tree)->threads);
+    for (size_t word = 0; word < bitset_words(counted); word++) {
+        uint64_t other_bits = 0;
+        for (uint64_t rest = counted->words[word]; rest; rest &= rest - 1) {
+            const InvocationId id = bitset_lowest(word, rest);
+            ThreadCounts *own = &counts[tree_thread_of(tree, id)];
+            own->invocations++;
+            if (is_uniform_call(uniform_roles, tree, id))
+                own->uniform_calls++;
+            else if (tree_ends_stack(tree, id))
+                other_bits |= rest & -rest;
+        }
+        bitset_add_word(others, word, other_bits);
+    }
+    return counts;
+}
+
 GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
 {
     const CallTree *tree = graph->tree;
@@ -108,19 +133,20 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
     uint64_t uniform_roles = UINT64_MAX;
     for (size_t i = 0; i < count; i++)
         uniform_roles &= metrics[i] ? weights_uniform_calls(metrics[i]).roles : UINT64_MAX;
-    g_autofree uint32_t *uniform_calls = g_new0(uint32_t, threads);
     g_autoptr(Bitset) counted = weights_counted(graph);
-    BITSET_FOR_EACH(id, counted) {
-        const TreeThreadId thread = tree_thread_of(tree, id);
-        ThreadSum *sum = &sums[thread];
-        sum->thread = thread;
-        if (is_uniform_call(uniform_roles, tree, id))
-            uniform_calls[thread]++;
-        else if (tree_ends_stack(tree, id))
-            for (size_t i = 0; i < count; i++)
-                sum->weights[i] += metrics[i] ? weights_of(metrics[i], id) : 0;
-        sum->invocations += bitset_has(graph->members, id);
+    g_autoptr(Bitset) others = bitset_new(counted->size);
+    g_autofree ThreadCounts *counts = count_by_thread(tree, counted, uniform_roles, others);
+    BITSET_FOR_EACH(id, others)
+        for (size_t i = 0; i < count; i++)
+            if (metrics[i])
+                sums[tree_thread_of(tree, id)].weights[i] += weights_of(metrics[i], id);
+    for (TreeThreadId id = 0; id < threads; id++) {
+        sums[id].invocations = counts[id].invocations;
+        sums[id].thread = counts[id].invocations > 0 ? id : NO_ID;
     }
+    bitset_subtract(counted, graph->members);
+    BITSET_FOR_EACH(id, counted)
+        sums[tree_thread_of(tree, id)].invocations--;
 
     /* A dump may name a thread that has no frames. It is listed only for the whole graph. */
     const bool is_whole = bitset_count(graph->members) == tree_summary(tree)->invocations;
@@ -130,7 +156,8 @@ GArray *threads_sum(const Graph *graph, Weights *const *metrics, size_t count)
             sums[id].thread = id;
         for (size_t i = 0; i < count; i++)
             if (metrics[i])
-                sums[id].weights[i] += uniform_calls[id] * weights_uniform_calls(metrics[i]).weight;
+                sums[id].weights[i] +=
+                    counts[id].uniform_calls * weights_uniform_calls(metrics[i]).weight;
         if (sums[id].thread != NO_ID)
             g_array_append_val(rows, sums[id]);
     }

@@ -105,26 +105,36 @@ typedef struct {
     InvocationId first;
 } DfsOrder;
 
-/* Putting each right after the one above it makes a list that is depth first. */
-static inline void enlist(void *data, InvocationId id, InvocationId above)
+/* Putting each right after the one above it makes a list that is depth first. `above` is NO_ID or
+ * in the list. */
+static inline void enlist_after(DfsOrder *order, InvocationId id, InvocationId above)
 {
-    DfsOrder *order = data;
-    InvocationId *before = graph_holds(order->graph, above) ? &order->next[above] : &order->first;
+    InvocationId *before = above != NO_ID ? &order->next[above] : &order->first;
     order->next[id] = *before;
     *before = id;
 }
 
-/* Returns the graph's weight. The visitor may add to two sums for each function, and one more. */
-__attribute__((always_inline)) static inline uint64_t
-walk_graph(const Graph *graph, const Weights *weights, WalkVisitor *visit, void *data)
+static inline void enlist(void *data, InvocationId id, InvocationId above)
 {
-    g_autoptr(Graph) cut = weights ? weights_cut_links(graph) : NULL;
-    graph = cut ?: graph;
+    DfsOrder *order = data;
+    enlist_after(order, id, graph_holds(order->graph, above) ? above : NO_ID);
+}
+
+/* `is_whole` is a constant, so that the whole tree gets a loop of its own with fewer tests. */
+__attribute__((always_inline)) static inline uint64_t walk_in_order(const Graph *graph,
+                                                                    const Weights *weights,
+                                                                    bool is_whole,
+                                                                    WalkVisitor *visit, void *data)
+{
     const CallTree *tree = graph->tree;
     const UniformCalls uniform = weights ? weights_uniform_calls(weights) : (UniformCalls){0};
     g_autofree InvocationId *next = column_new(InvocationId, graph->members->size);
     DfsOrder order = {graph, next, NO_ID};
-    graph_descend(graph, enlist, &order);
+    if (is_whole)
+        for (InvocationId id = 0, count = graph->members->size; id < count; id++)
+            enlist_after(&order, id, tree_parent_of(tree, id));
+    else
+        graph_descend(graph, enlist, &order);
 
     g_autofree UsageSum **open = g_new(UsageSum *, 2 * (size_t)tree_summary(tree)->functions + 1);
     size_t capacity = 1, depth = 0;
@@ -132,15 +142,15 @@ walk_graph(const Graph *graph, const Weights *weights, WalkVisitor *visit, void 
     levels[0] = (UsageLevel){NO_ID, NO_ID, NO_ID, 0};
     UsageWalk walk = {.graph = graph, .open = open};
     for (InvocationId id = order.first; id != NO_ID; id = next[id]) {
-        const InvocationId above = graph_step_up(graph, id);
-        while (levels[depth].id != above && depth > 0)
+        const InvocationId above = is_whole ? tree_parent_of(tree, id) : graph_step_up(graph, id);
+        while (levels[depth].id != above && (is_whole || depth > 0))
             depth--;
         const UsageLevel *outer = &levels[depth];
         walk_close(&walk, outer->open);
-        walk.at = bitset_has(graph->members, id)
+        walk.at = is_whole || bitset_has(graph->members, id)
                       ? (UsageLevel){id, id, outer->member, 0}
                       : (UsageLevel){id, outer->member, outer->caller, 0};
-        if (walk.at.member == NO_ID)
+        if (!is_whole && walk.at.member == NO_ID)
             continue;
         walk.weight = weights ? weights_of_quickly(weights, uniform, tree, id) : 0;
         visit(&walk, data);
@@ -153,23 +163,48 @@ walk_graph(const Graph *graph, const Weights *weights, WalkVisitor *visit, void 
     return walk.passed;
 }
 
+/* Returns the graph's weight. The visitor may add to two sums for each function, and one more. */
+__attribute__((always_inline)) static inline uint64_t
+walk_graph(const Graph *graph, const Weights *weights, WalkVisitor *visit, void *data)
+{
+    g_autoptr(Graph) cut = weights ? weights_cut_links(graph) : NULL;
+    graph = cut ?: graph;
+    return graph_is_whole_tree(graph) ? walk_in_order(graph, weights, true, visit, data)
+                                      : walk_in_order(graph, weights, false, visit, data);
+}
+
 __attribute__((always_inline)) static inline void weigh_function(UsageWalk *walk, void *rows)
 {
     walk_add(walk, &entry_of(rows, walk->graph->tree, walk->at.member)->sum);
 }
 
+static void count_invocations(GArray *rows, const CallTree *tree, const Bitset *selection)
+{
+    g_autofree uint32_t *by_site = g_new0(uint32_t, tree_summary(tree)->sites);
+    for (size_t word = 0; word < bitset_words(selection); word++)
+        for (uint64_t rest = selection->words[word]; rest; rest &= rest - 1)
+            by_site[tree_site_of(tree, bitset_lowest(word, rest))]++;
+    FOR_EACH(UsageRow, row, rows)
+        row->sum.invocations = 0;
+    for (TreeSiteId site = 0; site < tree_summary(tree)->sites; site++)
+        g_array_index(rows, UsageRow, tree_site(tree, site)->function).sum.invocations +=
+            by_site[site];
+}
+
 GArray *usage_weigh_functions(const Graph *graph, const Weights *weights, uint64_t *whole)
 {
     GArray *rows = rows_new(graph->tree);
-    *whole = walk_graph(graph, weights, weigh_function, rows);
+    g_autoptr(Graph) weighty = weights_drop_weightless(weights, graph);
+    *whole = walk_graph(weighty ?: graph, weights, weigh_function, rows);
+    if (weighty)
+        count_invocations(rows, graph->tree, graph->members);
     return rows_rank(rows);
 }
 
 GArray *usage_rank_functions(const CallTree *tree, const Bitset *selection)
 {
     GArray *rows = rows_new(tree);
-    BITSET_FOR_EACH(id, selection)
-        entry_of(rows, tree, id)->sum.invocations++;
+    count_invocations(rows, tree, selection);
     return rows_rank(rows);
 }
 

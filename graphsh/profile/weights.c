@@ -6,6 +6,7 @@
 #include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
 #include "graphsh/model/forest.h"
+#include "graphsh/model/instant_locks.h"
 #include "graphsh/objects/objects.h"
 #include "graphsh/profile/pricing.h"
 
@@ -402,6 +403,27 @@ Graph *weights_cut_links(const Graph *graph)
     graph_clear_links(cut);
     graph_add_links(cut, kept);
     return cut;
+}
+
+Graph *weights_drop_weightless(const Weights *weights, const Graph *graph)
+{
+    const CallTree *tree = graph->tree;
+    const UniformCalls uniform = weights_uniform_calls(weights);
+    const uint64_t lock_roles = ~(BUT(ROLE_LOCK) & BUT(ROLE_LOCK_SHARED) & BUT(ROLE_UNLOCK));
+    if (uniform.weight != 0 || lock_roles & ~uniform.roles || weights_has_samples(weights) ||
+        graph->links->len > 0)
+        return NULL;
+    g_autoptr(Bitset) kept = bitset_new(graph->members->size);
+    const Bitset *calls = tree_calls_but_instant_locks(tree);
+    BITSET_FOR_EACH(call, calls)
+        if (weights_of_quickly(weights, uniform, tree, call) > 0)
+            for (InvocationId id = call; id != NO_ID && !bitset_has(kept, id);
+                 id = tree_parent_of(tree, id))
+                bitset_add(kept, id);
+    Graph *weighty = graph_copy(graph);
+    bitset_intersect(weighty->members, kept);
+    bitset_intersect(weighty->hidden, kept);
+    return weighty;
 }
 
 InvocationId *weights_find_callers(const Graph *graph)

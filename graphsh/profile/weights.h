@@ -86,6 +86,9 @@ static inline uint64_t weights_of_quickly(const Weights *weights, UniformCalls u
  * time and bytes are its own callers', not the sender's. Every sum is over the graph without such
  * links, which this returns. It returns NULL if there are none, to save the copy. */
 Graph *weights_cut_links(const Graph *graph);
+/* A copy with only the calls that may have weight, and what is above them. Returns NULL if that is
+ * not known to be much less. */
+Graph *weights_drop_weightless(const Weights *weights, const Graph *graph);
 /* As forest_find_callers(), without those links. */
 InvocationId *weights_find_callers(const Graph *graph);
 

@@ -23,14 +23,25 @@ static uint64_t weigh(const Tasks *tasks, InvocationId id)
     return 1 + (call.end_ns - call.start_ns) / 1000;
 }
 
-static uint64_t *measure_subtrees(const Tasks *tasks, ThreadWeight *threads)
+/* Most invocations are leaves that weigh 1. Only the others are in `heavy`, and have their size in
+ * the result, so that most of its pages may stay untouched. */
+static uint64_t *measure_subtrees(const Tasks *tasks, ThreadWeight *threads, Bitset *heavy)
 {
     const CallTree *tree = tasks->tree;
     uint64_t *sizes = g_new0(uint64_t, tree_summary(tree)->invocations);
     for (InvocationId id = tree_summary(tree)->invocations; id-- > 0;) {
+        const uint64_t size = weigh(tasks, id) + (bitset_has(heavy, id) ? sizes[id] : 0);
+        if (size > 1) {
+            sizes[id] = size;
+            bitset_add(heavy, id);
+        }
         const InvocationId parent = tree_parent_of(tree, id);
-        sizes[id] += weigh(tasks, id);
-        *(parent == NO_ID ? &threads[tree_thread_of(tree, id)].size : &sizes[parent]) += sizes[id];
+        if (parent == NO_ID) {
+            threads[tree_thread_of(tree, id)].size += size;
+        } else {
+            sizes[parent] += size;
+            bitset_add(heavy, parent);
+        }
     }
     return sizes;
 }
@@ -42,26 +53,44 @@ static void drop_minorities(GPtrArray *frames, NodeId node, GHashTable *votes, u
             g_ptr_array_remove_index(frames, i);
 }
 
+/* A Bitset of invocations. */
+static void *find_dominant_invocations(const CallTree *tree)
+{
+    Tasks *tasks = tasks_new(tree);
+    g_autofree ThreadWeight *threads = g_new0(ThreadWeight, tree_summary(tree)->threads);
+    g_autoptr(Bitset) heavy = bitset_new(tree_summary(tree)->invocations);
+    g_autofree uint64_t *sizes = measure_subtrees(tasks, threads, heavy);
+    tasks_free(tasks);
+    Bitset *dominant = bitset_new(heavy->size);
+    BITSET_FOR_EACH(id, heavy) {
+        ThreadWeight *thread = &threads[tree_thread_of(tree, id)];
+        if (sizes[id] > thread->size / DOMINANT_SHARE && thread->length < MAX_DOMINANT &&
+            !role_is_wait(tree_role_of(tree, id))) {
+            thread->length++;
+            bitset_add(dominant, id);
+        }
+    }
+    return dominant;
+}
+
 GPtrArray *dominant_frames_find(const Nodes *nodes)
 {
+    static const TreeIndex index = {find_dominant_invocations};
     const CallTree *tree = nodes->tasks->tree;
-    g_autofree ThreadWeight *threads = g_new0(ThreadWeight, tree_summary(tree)->threads);
-    g_autofree uint64_t *sizes = measure_subtrees(nodes->tasks, threads);
+    const Bitset *invocations = tree_index(tree, &index);
+    g_autoptr(Bitset) has_voted = bitset_new(tree_summary(tree)->threads);
     g_autofree uint32_t *voters = g_new0(uint32_t, nodes_count(nodes));
     g_autoptr(GHashTable) votes = id_table_new();
     GPtrArray *dominant = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (NodeId node = 0; node < nodes_count(nodes); node++)
         g_ptr_array_add(dominant, g_ptr_array_new());
 
-    for (InvocationId id = 0; id < tree_summary(tree)->invocations; id++) {
-        if (sizes[id] == 1 || role_is_wait(tree_role_of(tree, id)))
-            continue;
-        ThreadWeight *thread = &threads[tree_thread_of(tree, id)];
-        if (sizes[id] <= thread->size / DOMINANT_SHARE || thread->length == MAX_DOMINANT)
-            continue;
-        const NodeId node = nodes_of(nodes, tree_thread_of(tree, id));
+    BITSET_FOR_EACH(id, invocations) {
+        const TreeThreadId thread = tree_thread_of(tree, id);
+        const NodeId node = nodes_of(nodes, thread);
         const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
-        voters[node] += thread->length++ == 0;
+        voters[node] += !bitset_has(has_voted, thread);
+        bitset_add(has_voted, thread);
         if (key_count_up(votes, node, (uintptr_t)function) == 1)
             g_ptr_array_add(dominant->pdata[node], (void *)function);
     }
