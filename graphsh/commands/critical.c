@@ -1,5 +1,6 @@
 #include "graphsh/requests/critical.h"
 #include "graphsh/commands/requests.h"
+#include "graphsh/format/label.h"
 #include "graphsh/requests/queued_behind.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
@@ -70,7 +71,7 @@ static void describe_running(const SegmentRows *report, const CriticalStep *step
         g_string_append_printf(text, "%s%s", i ? ", " : "; ",
                                step->running.are_sampled ? "about "
                                                          : duration_bounds_words(ran->bounds));
-        text_append_duration(text, ran->self_ns);
+        label_append_duration(text, ran->self_ns);
         g_string_append_printf(text, " in %s",
                                tree_function(report->context->tree, ran->function)->brief);
     }
@@ -219,7 +220,7 @@ static void print_totals(const SegmentRows *report)
     }
     g_autoptr(GString) line = g_string_new("\n");
     g_string_append(line, duration_bounds_words(report->request->bounds));
-    text_append_duration(line, report->request->end_ns - report->request->start_ns);
+    label_append_duration(line, report->request->end_ns - report->request->start_ns);
     g_string_append(line, report->request->root != NO_ID ? " from entry to end"
                           : report->request->one_way     ? " from arrival to the end of its work"
                                                          : " from arrival to reply");
@@ -234,7 +235,7 @@ static void print_totals(const SegmentRows *report)
                                percent_of(report->request, stalled_ns));
     if (request_may_have_waited(report->request)) {
         g_string_append(line, "; it may have arrived up to ");
-        text_append_duration(line, report->request->margin_ns);
+        label_append_duration(line, report->request->margin_ns);
         g_string_append(line, " earlier");
     }
     text_print(g_string_append_c(line, '\n')->str);

@@ -1,6 +1,7 @@
 #include "graphsh/commands/figures.h"
 
 #include "common/fail.h"
+#include "graphsh/format/label.h"
 
 Cell figures_weight_cell(const Weights *weights, uint64_t value)
 {
@@ -16,7 +17,7 @@ Cell figures_mark_bounds(Cell duration, DurationBounds bounds, BoundText *text)
     if (bounds == DURATION_EXACT || duration.kind != CELL_DURATION)
         return duration;
     g_autoptr(GString) amount = g_string_new(marks[bounds]);
-    text_append_duration(amount, duration.integer);
+    label_append_duration(amount, duration.integer);
     g_strlcpy(text->text, amount->str, sizeof text->text);
     duration.shown = text->text;
     return duration;

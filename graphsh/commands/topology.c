@@ -4,6 +4,7 @@
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
 #include "graphsh/format/amounts.h"
+#include "graphsh/format/label.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/topology/topology.h"
 #include "graphsh/view/topology_view.h"
@@ -157,7 +158,7 @@ static void fill_part(const void *data, size_t row, Cell *cells)
                                                                         : INTEGER_CELL(value);
         if (listing->kind == PART_NODE && map_is_lower_bound(map, (PartId)row, figure)) {
             g_string_truncate(listing->remark, 0);
-            text_append_duration(listing->remark, value);
+            label_append_duration(listing->remark, value);
             cells[-1].shown = g_string_append_c(listing->remark, '+')->str;
         }
     }

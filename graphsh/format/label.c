@@ -74,7 +74,7 @@ const char *label_process(const CallTree *tree, const TreeThread *thread)
 }
 
 /* To three figures. Each of `units`, which end with NULL, is a thousand of the one before. */
-static char *scale(uint64_t amount, const char *const *units)
+static GString *append_scaled(GString *text, uint64_t amount, const char *const *units)
 {
     double value = (double)amount;
     size_t unit = 0;
@@ -83,19 +83,24 @@ static char *scale(uint64_t amount, const char *const *units)
     int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
     /* The product is exact in a long double, so this rounds as printf does. */
     const long double steps = (long double)value * (decimals == 2 ? 100 : decimals == 1 ? 10 : 1);
-    GString *text = g_string_new(NULL);
     text_append_decimal(text, (uint64_t)llrintl(steps), decimals);
-    return g_string_free(g_string_append(g_string_append_c(text, ' '), units[unit]), false);
+    return g_string_append(g_string_append_c(text, ' '), units[unit]);
+}
+
+GString *label_append_duration(GString *text, uint64_t ns)
+{
+    return append_scaled(text, ns, (const char *const[]){"ns", "µs", "ms", "s", NULL});
 }
 
 char *label_duration(uint64_t ns)
 {
-    return scale(ns, (const char *const[]){"ns", "µs", "ms", "s", NULL});
+    return g_string_free(label_append_duration(g_string_new(NULL), ns), false);
 }
 
 char *label_bytes(uint64_t bytes)
 {
-    return scale(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", NULL};
+    return g_string_free(append_scaled(g_string_new(NULL), bytes, units), false);
 }
 
 NameParts label_split(const char *name)

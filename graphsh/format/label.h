@@ -12,6 +12,7 @@ char *label_thread(const TreeThread *thread);
 const char *label_process(const CallTree *tree, const TreeThread *thread);
 /* "850 ns", "12.3 µs", "1.50 s" */
 char *label_duration(uint64_t ns);
+GString *label_append_duration(GString *text, uint64_t ns); /* returns `text` */
 /* "850 B", "12.3 kB", "1.50 MB" */
 char *label_bytes(uint64_t bytes);
 

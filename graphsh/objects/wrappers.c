@@ -18,7 +18,7 @@ enum { MAX_WRAPPERS = 12 };
     WORD_START "(?i:(?:[mcxz]|re)?alloc(?:ate|ator)?|insert|emplace|construct(?:or)?)(?![a-z])" \
                "|operator new|^(?:std|__gnu_cxx)::"
 
-typedef enum { UNJUDGED, WRAPPER, USER } Verdict;
+typedef enum { UNJUDGED, WRAPPER, ALLOCATOR, USER } Verdict;
 
 typedef struct {
     TreeFunctionId caller, callee; /* the only one, NO_ID or SEVERAL */
@@ -75,7 +75,8 @@ Wrappers *wrappers_new(const CallTree *tree)
     Wrappers *wrappers = g_new(Wrappers, 1);
     *wrappers = (Wrappers){tree, g_new0(uint8_t, tree_summary(tree)->functions),
                            g_regex_new(LOCK_WORD, 0, 0, NULL),
-                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL), g_regex_new(ALLOCATOR_WORD, 0, 0, NULL)};
+                           g_regex_new(LOCK_WORD "(?:_?[tT])?::[^:]*$", 0, 0, NULL),
+                           g_regex_new(ALLOCATOR_WORD, 0, 0, NULL)};
     return wrappers;
 }
 
@@ -114,17 +115,19 @@ bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function)
 static Verdict judge(Wrappers *wrappers, TreeFunctionId function)
 {
     const Neighbours *neighbours = neighbours_of(wrappers, function);
-    return wrappers_is_named_as_one(wrappers, function) ||
-                   (neighbours->callee != SEVERAL && neighbours->caller == SEVERAL)
-               ? WRAPPER
-               : USER;
+    if (wrappers_is_named_as_one(wrappers, function) ||
+        (neighbours->callee != SEVERAL && neighbours->caller == SEVERAL))
+        return WRAPPER;
+    g_autofree char *name =
+        without_template_arguments(tree_function(wrappers->tree, function)->name);
+    return g_regex_match(wrappers->allocator_word, name, 0, NULL) ? ALLOCATOR : USER;
 }
 
-static inline bool is_wrapper(Wrappers *wrappers, TreeFunctionId function)
+static inline Verdict verdict_on(Wrappers *wrappers, TreeFunctionId function)
 {
     if (G_UNLIKELY(wrappers->verdicts[function] == UNJUDGED))
         wrappers->verdicts[function] = (uint8_t)judge(wrappers, function);
-    return wrappers->verdicts[function] == WRAPPER;
+    return wrappers->verdicts[function];
 }
 
 TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call)
@@ -140,7 +143,8 @@ TreeFunctionId wrappers_find_user(Wrappers *wrappers, InvocationId call)
         if (step > 0 && tree_function(tree, function)->source == NAMED_BY_HEDDLE)
             break;
         user = function;
-        if (!is_wrapper(wrappers, user) && !(makes && neighbours_of(wrappers, user)->allocates))
+        const Verdict verdict = verdict_on(wrappers, user);
+        if (verdict != WRAPPER && !(makes && verdict == ALLOCATOR))
             break;
     }
     return user;

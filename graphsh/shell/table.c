@@ -1,6 +1,7 @@
 #include "graphsh/shell/table.h"
 
 #include "graphsh/format/decimal.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/progress.h"
 #include "graphsh/profile/prices.h"
 #include "graphsh/shell/console.h"
@@ -58,7 +59,7 @@ static size_t format_cell(const Cell *cell, GString *text)
         text_append_decimal(text, cell->integer, 0);
         return text->len;
     case CELL_DURATION:
-        text_append_duration(text, cell->integer);
+        label_append_duration(text, cell->integer);
         break;
     case CELL_REAL:
         g_string_append_printf(text, "%.2f", cell->real);

@@ -19,12 +19,6 @@ void text_set_format(TextFormat format)
     current_format = format;
 }
 
-void text_append_duration(GString *line, uint64_t time_ns)
-{
-    g_autofree char *duration = label_duration(time_ns);
-    g_string_append(line, duration);
-}
-
 void text_append_spaces(GString *line, size_t columns)
 {
     const size_t end = line->len;

@@ -25,8 +25,6 @@ static inline const char *text_or_null(const char *text)
     return text && *text ? text : NULL;
 }
 
-/* To three figures: "950 ns", "12.3 µs", "4.00 s". */
-void text_append_duration(GString *line, uint64_t time_ns);
 void text_append_spaces(GString *line, size_t columns);
 
 void text_print(const char *text);
