@@ -1,7 +1,7 @@
 /* For how long the recorder held up the holders of some locks. Times are as from tree_call(). */
 #pragma once
 
-#include "graphsh/locks/holds.h"
+#include "graphsh/locks/hold_table.h"
 #include "graphsh/model/bitset.h"
 
 typedef struct StalledHolders StalledHolders;
