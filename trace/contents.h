@@ -1,8 +1,9 @@
-/* What a Trace holds. Only the files of this folder include this. */
+/* What a Trace holds. Only the reader's own files include this. */
 #pragma once
 
 #include "trace/events.h"
 #include "trace/loaded.h"
+#include "trace/whole_calls.h"
 
 #include <glib.h>
 
@@ -27,19 +28,6 @@ typedef struct {
     uint32_t first_frame, frame_count; /* in site_frames; none until it is named */
 } LoadedSite;
 
-/* What many calls have in common. */
-typedef struct {
-    uint64_t object, value;
-    union {
-        StackId stack; /* until the frames are built */
-        FrameId frame;
-    };
-    uint16_t boundary;
-    uint8_t role;
-    uint8_t flags : 7; /* CallFlags */
-    bool cut : 1;
-} CallBody;
-
 /* What many exits have in common. */
 typedef struct {
     uint64_t output;
@@ -59,23 +47,6 @@ typedef struct {
     };
     uint32_t body, outcome;
 } TimedCall;
-
-/* Calls that follow one another in the file, of one thread and close in time. */
-typedef struct {
-    uint64_t start_ns; /* of the first */
-    ThreadId thread;
-    CallId first;
-} CallRun;
-
-#define DETAIL_IS_ENTRY 0x80000000U
-
-enum { BLOCK_BITS = 4, BLOCK_CALLS = 1 << BLOCK_BITS, AFTER_BITS = 32 - BLOCK_BITS };
-
-typedef struct {
-    uint32_t after_ns : AFTER_BITS; /* since its run began */
-    uint32_t run : BLOCK_BITS;      /* counted from the first of its block */
-    uint32_t detail; /* the index of a CallBody, or DETAIL_IS_ENTRY and that of a TimedCall */
-} StoredCall;
 
 typedef struct {
     const char *protocol, *operation, *status;

@@ -125,6 +125,11 @@ const char *trace_find_address(const Trace *trace, uint64_t key)
     return index == NO_ID ? NULL : *AT(trace->addresses, const char *, index);
 }
 
+WholeCalls trace_whole_calls(const Trace *trace)
+{
+    return (WholeCalls){trace->calls, trace->block_runs, trace->runs, trace->bodies};
+}
+
 Role trace_call_role(const Trace *trace, CallId id)
 {
     return body_of(trace, id)->role;

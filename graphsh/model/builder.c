@@ -125,6 +125,8 @@ TreeThreadId builder_add_thread(TreeBuilder *builder, const TreeThread *thread)
     CallTree *tree = builder->tree;
     TreeThread row = *thread;
     row.import = builder->imports;
+    if (row.trace)
+        row.whole_calls = trace_whole_calls(row.trace);
     row.name = g_string_chunk_insert_const(tree->strings, row.name ? row.name : "");
     row.program = g_string_chunk_insert_const(tree->strings, row.program ? row.program : "");
     g_array_append_val(tree->thread_table, row);

@@ -4,7 +4,6 @@
 
 #include "graphsh/model/bitset.h"
 #include "graphsh/model/tree.h"
-#include "trace/whole_calls.h"
 
 static inline bool tree_is_instant_lock_call(const CallTree *tree, InvocationId id)
 {
@@ -17,7 +16,7 @@ static inline bool tree_is_instant_lock_call(const CallTree *tree, InvocationId 
 static inline WholeCall tree_instant_lock_call(const CallTree *tree, InvocationId id)
 {
     const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
-    WholeCall call = trace_whole_call(thread->trace, tree_call_of(tree, id));
+    WholeCall call = whole_calls_get(&thread->whole_calls, tree_call_of(tree, id));
     call.start_ns += thread->origin_ns;
     return call;
 }

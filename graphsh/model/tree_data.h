@@ -3,6 +3,7 @@
 
 #include "graphsh/model/lock_evidence.h"
 #include "graphsh/model/memo.h"
+#include "trace/whole_calls.h"
 
 #include <string.h>
 
@@ -71,6 +72,7 @@ typedef struct {
     uint64_t origin_ns;     /* when that trace began, on the clock of tree_call() */
     bool stands_for_all;    /* its input, a profile, does not tell threads apart */
     bool is_virtual;        /* Java's, which the kernel does not know */
+    WholeCalls whole_calls; /* its trace's; the builder sets this */
 } TreeThread;
 
 /* Whether it is a recorded goroutine. */
