@@ -123,8 +123,9 @@ static void end_with_work(Requests *requests, Request *request, const CallRange 
 
 static void enter_work(Requests *requests)
 {
-    requests->numbers = call_numbers_new(requests->tree);
-    const size_t calls = requests->numbers.count;
+    const CallNumbers numbers = call_numbers_new(requests->tree);
+    const size_t calls = numbers.count;
+    requests->numbers = numbers;
     requests->served = memset(column_new(RequestId, calls), 0xff, calls * sizeof(RequestId));
     requests->shared = bitset_new(tree_summary(requests->tree)->invocations);
     g_autofree RequestId *last_of_thread = no_ids_new(requests->calls->threads);
