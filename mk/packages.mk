@@ -50,7 +50,7 @@ PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-co
 PACKAGES_lintian := $(PACKAGES_deb) lintian
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
-	strace elfutils libc6-dbg libcmocka-dev uftrace linux-perf mawk time $(PACKAGES_real) \
+	strace elfutils libc6-dbg libcmocka-dev uftrace valgrind linux-perf mawk time $(PACKAGES_real) \
 	$(PACKAGES_confinement) ltrace bpftrace libmemcached-tools mariadb-client nghttp2-client \
 	golang-go wrk
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \

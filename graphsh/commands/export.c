@@ -66,6 +66,17 @@ static bool check_options(const ExportFormat *format, const char *const *options
     return true;
 }
 
+/* Before the work begins, so that the user can interrupt it. */
+static void note_if_too_large(const ExportFormat *format, const Graph *graph, const char *path)
+{
+    const uint32_t members = bitset_count(graph->members);
+    if (format->most_members == 0 || members <= format->most_members)
+        return;
+    text_note("%s: a viewer may not open %u slices, as %u are about the most in this format; %s",
+              path, members, format->most_members, format->advice);
+    text_note("%s: `select --from --to`, `follow` and `simplify` make a graph smaller", path);
+}
+
 static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *path = arguments->at[1].word, *by = arguments->options[OPTION_BY];
@@ -83,6 +94,7 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
     if (!file)
         return false;
 
+    note_if_too_large(format, arguments->at[0].graph, path);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     Export export = {
         .graph = arguments->at[0].graph,
@@ -108,12 +120,13 @@ static bool run_export(Shell *shell, const Arguments *arguments, GError **error)
 static const Command commands[] = {
     {.name = "export",
      .parameters = {REQUIRED(ARG_GRAPH, "G"), REQUIRED(ARG_FILE, "FILE")},
-     .options = {{"--format", "folded|pprof|chrome|mermaid|plantuml|otlp|otlp-lines"},
+     .options = {{"--format", "folded|pprof|perfetto|chrome|mermaid|plantuml|otlp|otlp-lines"},
                  WEIGHTS_OPTION,
                  {"--request", "ID"}},
      .run = run_export,
-     .help = "Write a graph for another tool: .folded, .pprof, .json (Perfetto), .mmd, .puml or "
-             ".otlp.json",
+     .help =
+         "Write a graph for another tool: .folded, .pprof, .pftrace (Perfetto), .json (Chrome), "
+         ".mmd, .puml or .otlp.json",
      .example = "export G waits.pprof --by wait"},
 };
 COMMAND_TOPIC("Reports", commands)

@@ -21,6 +21,7 @@ typedef struct {
 bool folded_write(const Export *export, GError **error);
 bool pprof_write(const Export *export, GError **error);
 bool chrome_write(const Export *export, GError **error);
+bool perfetto_write(const Export *export, GError **error);
 bool mermaid_write(const Export *export, GError **error);
 bool plantuml_write(const Export *export, GError **error);
 bool otlp_write(const Export *export, GError **error);

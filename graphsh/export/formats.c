@@ -4,13 +4,19 @@
 
 /* The first extension that fits decides. */
 static const ExportFormat formats[] = {
-    {"folded", {".folded", ".collapsed"}, EXPORT_WEIGHTS, folded_write},
-    {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, EXPORT_WEIGHTS, pprof_write},
-    {"otlp", {".otlp.json", ".otlp"}, EXPORT_REQUESTS, otlp_write},
-    {"otlp-lines", {".otlp.jsonl"}, EXPORT_REQUESTS, otlp_write_lines},
-    {"chrome", {".json"}, EXPORT_GRAPH, chrome_write},
-    {"mermaid", {".mmd", ".mermaid"}, EXPORT_SEQUENCE, mermaid_write},
-    {"plantuml", {".puml", ".plantuml", ".pu"}, EXPORT_SEQUENCE, plantuml_write},
+    {"folded", {".folded", ".collapsed"}, EXPORT_WEIGHTS, .write = folded_write},
+    {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, EXPORT_WEIGHTS, .write = pprof_write},
+    {"otlp", {".otlp.json", ".otlp"}, EXPORT_REQUESTS, .write = otlp_write},
+    {"otlp-lines", {".otlp.jsonl"}, EXPORT_REQUESTS, .write = otlp_write_lines},
+    {"chrome", {".json"}, EXPORT_GRAPH, chrome_write, 2000000, "a .pftrace file holds more"},
+    {"perfetto",
+     {".pftrace", ".perfetto-trace"},
+     EXPORT_GRAPH,
+     perfetto_write,
+     5000000,
+     "Perfetto's trace_processor, outside a browser, holds more"},
+    {"mermaid", {".mmd", ".mermaid"}, EXPORT_SEQUENCE, .write = mermaid_write},
+    {"plantuml", {".puml", ".plantuml", ".pu"}, EXPORT_SEQUENCE, .write = plantuml_write},
 };
 
 static bool has_extension(const ExportFormat *format, const char *path)

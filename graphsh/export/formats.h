@@ -16,6 +16,9 @@ typedef struct {
     const char *extensions[4]; /* ends with NULL */
     ExportInput input;
     bool (*write)(const Export *export, GError **error);
+    /* With more members than this, a viewer needs about 2 GB or more. 0 for no limit. */
+    uint32_t most_members;
+    const char *advice; /* for a larger graph, beside making it smaller */
 } ExportFormat;
 
 /* By `name` or, if that is NULL, by the extension of `path`. Letter case is ignored. */

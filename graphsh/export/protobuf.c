@@ -15,6 +15,13 @@ void protobuf_add_number(GString *message, uint32_t field, uint64_t value)
     protobuf_add_varint(message, value);
 }
 
+void protobuf_add_fixed64(GString *message, uint32_t field, uint64_t value)
+{
+    const uint64_t bytes = GUINT64_TO_LE(value);
+    protobuf_add_varint(message, field << 3 | WIRE_FIXED64);
+    g_string_append_len(message, (const char *)&bytes, sizeof bytes);
+}
+
 static void add_bytes(GString *message, uint32_t field, const char *bytes, size_t size)
 {
     protobuf_add_varint(message, field << 3 | WIRE_BYTES);

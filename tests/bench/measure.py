@@ -1,6 +1,7 @@
 """What benchmark topics share."""
 
 import os
+import re
 import statistics
 import subprocess
 from pathlib import Path
@@ -40,6 +41,20 @@ def command_usage(*command, statuses=(0,), **options):
 def peak_bytes(*command):
     """For a small program, whose peak as a child of Python would be Python's own."""
     return 1024 * int(run("/usr/bin/time", "--format=%M", *command).stderr.splitlines()[-1])
+
+
+def instructions(*command):
+    """How many a command runs. Unlike its time, that varies with neither caches nor neighbours."""
+    # Valgrind's data segment is small, and malloc can fail where that ends. This keeps it out.
+    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.top_pad=16777216"}
+    report = run("valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null",
+                 *command, env=environment, stdout=subprocess.DEVNULL, timeout=None).stderr
+    return int(re.search(r"I +refs: +([\d,]+)", report)[1].replace(",", ""))
+
+
+def instructions_of(trace, commands):
+    """Without those of graphsh's start, which would hide growth."""
+    return instructions(GRAPHSH, trace, "-e", commands) - instructions(GRAPHSH, "--version")
 
 
 def usage(trace, commands):

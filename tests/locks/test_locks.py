@@ -126,3 +126,27 @@ def test_memcached_shares_the_lock_of_an_item_only_between_requests_for_it(tmp_p
         (2, True)]
     assert [fields(once[name], "requests shared") for name in once.keys() - twice.keys()] == [
         (1, False)]
+
+
+def test_a_wait_is_without_the_stalls_of_all_the_holders_ahead_of_it(trace):
+    mutex, waiters, t = 0x1000, 50, Trace()
+    t.call("first", "lock", 1, 1, mutex)
+    t.call("first", "unlock", 100, 100, mutex)
+    for turn in range(waiters):
+        taken = 101 + 10 * turn
+        t.call("waiter", "lock", 50, taken, mutex, thread=turn + 1, waited=True)
+        t.stall(taken + 2, taken + 5, thread=turn + 1)
+        t.call("waiter", "unlock", taken + 9, taken + 9, mutex, thread=turn + 1)
+    [[lock]] = harness.graphsh_json(t.save(trace), "locks")
+    assert fields(lock, "wait_ns hold_ns") == (
+        1000 * sum(51 + 7 * turn for turn in range(waiters)), 1000 * (99 + 6 * waiters))
+
+
+def test_more_locks_than_two_bytes_can_number_stay_apart(trace):
+    t, count = Trace(), 66_000
+    stack = t.new_stack(("main",))
+    for time, index in enumerate([*range(count), 0, 300, count - 1], 1):
+        t.call(stack, "lock", time, time, 0x1000 + 64 * index)
+    rows = harness.graphsh(t.save(trace), "-e", "lock 0; lock 1; lock 300; lock 65999").stdout
+    assert [line.split()[1] for line in rows.splitlines() if line.startswith("acquired   ")] == [
+        "2,", "1,", "2,", "2,"]

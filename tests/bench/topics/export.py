@@ -3,7 +3,8 @@
 import harness
 from bench.measure import build, check_lossless, medians, print_table, usage
 
-COMMANDS = (*(f"export G /dev/null --format {name}" for name in ("folded", "pprof", "chrome")),
+COMMANDS = (*(f"export G /dev/null --format {name}"
+              for name in ("folded", "pprof", "perfetto", "chrome")),
             "source only touch", "source drop pthread_mutex_unlock", "source nostd",
             "source noalloc", "source nostartup")
 ROUNDS = 5_000_000

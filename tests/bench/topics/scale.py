@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import harness
-from bench.measure import PROGRAMS, build, check_lossless, command_usage, print_table
+from bench.measure import (PROGRAMS, build, check_lossless, command_usage, instructions_of,
+                           print_table)
 
 EVENTS = 10_000_000
 THREE_OPERATORS = "put pthread_mutex_lock L; backward L G; absPatern pthread_start_thread L"
@@ -194,12 +195,11 @@ def growth_in_names(folder):
     def profile(names):
         path = folder / f"{names}.folded"
         path.write_text("".join(f"main;serve;function_{i} 1\n" for i in range(names)))
-        return Input(path, names + 2)
+        return path
 
-    small, large = profile(100_000), profile(1_000_000)
-    ratio = best_of(lambda: large.cost("stats").seconds / small.cost("stats", runs=3).seconds,
-                    MOST_GROWTH)
-    return print_figures("time for ten times the names", ["folded"], {"load": [ratio]}, MOST_GROWTH)
+    small, large = (instructions_of(profile(names), "stats") for names in (100_000, 1_000_000))
+    return print_figures("instructions for ten times the names", ["folded"],
+                         {"load": [large / small]}, MOST_GROWTH)
 
 
 def record_shapes(folder, server, tenths):
