@@ -7,7 +7,6 @@
 #include "graphsh/format/label.h"
 #include "graphsh/import/window_times.h"
 #include "graphsh/locks/identities.h"
-#include "graphsh/requests/evidence.h"
 #include "graphsh/requests/request_choice.h"
 #include "graphsh/requests/request_title.h"
 #include "graphsh/requests/time_words.h"
@@ -285,7 +284,7 @@ static bool run_explain(Shell *shell, const Arguments *arguments, GError **error
     const char *request_at[] = {"requestAt", arguments->options[AT], NULL};
     if (arguments->options[AT] && !run(&transcript, request_at, arguments->options[AT], error))
         return false;
-    evidence_prepare(shell_context(shell));
+    requests_prepare(shell_context(shell));
     CONTEXT_PREPARE(shell_context(shell), &shapes_analysis, &lock_identities_analysis);
     RequestId id = NO_ID;
     if (!choose_request(shell, arguments->at[1].word, arguments->options[OPERATION], &id, error))

@@ -2,7 +2,6 @@
 #include "graphsh/commands/lock_report.h"
 #include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
-#include "graphsh/requests/evidence.h"
 #include "graphsh/shell/command.h"
 
 typedef struct {
@@ -139,7 +138,7 @@ static bool run_lock(Shell *shell, const Arguments *arguments, GError **error)
     report.context = shell_context(shell);
     if (!lock_check_recorded(shell, error))
         return false;
-    evidence_prepare(report.context);
+    requests_prepare(report.context);
     g_autofree uint32_t *groups = lock_groups_single(context_objects(report.context));
     select_locks(context_objects(report.context), wanted, !text_wants_json(), groups);
     lock_report_fill(&report, arguments->at[1].graph, groups);

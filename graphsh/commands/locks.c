@@ -1,7 +1,6 @@
 /* The table of locks. */
 #include "graphsh/commands/lock_report.h"
 #include "graphsh/model/names.h"
-#include "graphsh/requests/evidence.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/console.h"
 
@@ -181,7 +180,7 @@ static bool run_locks(Shell *shell, const Arguments *arguments, GError **error)
     report.context = shell_context(shell);
     if (!lock_check_recorded(shell, error))
         return false;
-    evidence_prepare(report.context);
+    requests_prepare(report.context);
     const bool lists_each = arguments->options[0] || text_wants_json();
     g_autofree uint32_t *groups = lists_each ? lock_groups_single(context_objects(report.context))
                                              : lock_groups_alike(report.context);

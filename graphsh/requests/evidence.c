@@ -281,19 +281,8 @@ static void index_spans(Evidence *evidence)
     }
 }
 
-void evidence_prepare(Context *context)
-{
-    bool may_have_requests = context->request_roots != NULL;
-    for (uint32_t i = 0; i < tree_trace_count(context->tree); i++)
-        may_have_requests |= trace_summary(tree_trace(context->tree, i))->descriptors > 0;
-    if (may_have_requests)
-        CONTEXT_PREPARE(context, &ties_analysis, &objects_analysis, &causes_analysis,
-                        &thread_calls_analysis);
-}
-
 Evidence evidence_gather(Context *context)
 {
-    evidence_prepare(context);
     Evidence evidence = {.tree = context->tree,
                          .channels = context_channels(context),
                          .exchanges = context_exchanges(context)};

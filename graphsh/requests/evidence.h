@@ -38,10 +38,6 @@ typedef struct {
     uint32_t *first_span; /* by process, and then the count of all */
 } Evidence;
 
-/* Runs those analyses side by side. The passes after them keep only one processor busy, so a
- * command with other work calls this first, and then does that work beside context_requests(). */
-void evidence_prepare(Context *context);
-
 /* If there is no request, it lacks the analyses and the spans. */
 Evidence evidence_gather(Context *context);
 void evidence_clear(Evidence *evidence);

@@ -148,8 +148,19 @@ static void enter_work(Requests *requests)
     }
 }
 
+void requests_prepare(Context *context)
+{
+    bool may_have_requests = context->request_roots != NULL;
+    for (uint32_t i = 0; i < tree_trace_count(context->tree); i++)
+        may_have_requests |= trace_summary(tree_trace(context->tree, i))->descriptors > 0;
+    if (may_have_requests)
+        CONTEXT_PREPARE(context, &ties_analysis, &objects_analysis, &causes_analysis,
+                        &thread_calls_analysis);
+}
+
 static void *requests_new(Context *context)
 {
+    requests_prepare(context);
     g_auto(Evidence) evidence = evidence_gather(context);
     Requests *requests = g_new(Requests, 1);
     *requests = (Requests){.tree = context->tree,

@@ -10,6 +10,10 @@ typedef struct Requests Requests;
 
 const Requests *context_requests(Context *context);
 
+/* Runs the analyses that requests are found from, side by side. The passes after them keep only one
+ * processor busy, so a command with other work calls this, and then does that work beside them. */
+void requests_prepare(Context *context);
+
 uint32_t requests_count(const Requests *requests);
 const Request *requests_get(const Requests *requests, RequestId id);
 
