@@ -47,8 +47,8 @@ def instructions(*command):
     """How many a command runs. Unlike its time, that varies with neither caches nor neighbours."""
     # Valgrind's data segment is small, and malloc can fail where that ends. This keeps it out.
     environment = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.top_pad=16777216"}
-    report = run("valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null",
-                 *command, env=environment, stdout=subprocess.DEVNULL, timeout=None).stderr
+    counter = "valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"
+    report = run(*counter, *command, env=environment, timeout=None).stderr
     return int(re.search(r"I +refs: +([\d,]+)", report)[1].replace(",", ""))
 
 
