@@ -5,6 +5,7 @@
 
 #include "trace/call_context.h"
 #include "trace/loaded.h"
+#include "trace/whole_calls.h"
 
 #include <glib.h>
 #include <stddef.h>
@@ -40,6 +41,7 @@ const TraceUnrecordedSend *trace_unrecorded_send(const Trace *trace, uint32_t in
 TraceCall trace_call(const Trace *trace, CallId id);
 /* Part of that, much quicker to get, for passing over the calls that do not matter. */
 Role trace_call_role(const Trace *trace, CallId id);
+WholeCalls trace_whole_calls(const Trace *trace);
 /* All is 0 for a call that has no context pointers. Takes constant time. */
 TraceContext trace_call_context(const Trace *trace, CallId id);
 

@@ -3,7 +3,7 @@
  * here for that alone: only the reader's own files use them. */
 #pragma once
 
-#include "trace/trace.h"
+#include "trace/loaded.h"
 
 /* What many calls have in common. */
 typedef struct {
@@ -41,9 +41,6 @@ typedef struct {
     const CallRun *runs;
     const CallBody *bodies;
 } WholeCalls;
-
-/* Borrowed until trace_close(). */
-WholeCalls trace_whole_calls(const Trace *trace);
 
 /* As in TraceCall. It returned, and its end is its start. */
 typedef struct {

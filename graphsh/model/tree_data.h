@@ -3,7 +3,6 @@
 
 #include "graphsh/model/lock_evidence.h"
 #include "graphsh/model/memo.h"
-#include "trace/whole_calls.h"
 
 #include <string.h>
 

@@ -1,5 +1,7 @@
-"""`explain` and `locks` on a long recording of omniORB, in loads by the clock, since they use
-several processors. Then how the commands on locks grow with the waiters on one mutex."""
+"""`explain` and `locks` on a long recording of omniORB, and with many waiters on one mutex.
+
+Loads go by the clock, since the passes use several processors. Growth goes by instructions.
+"""
 
 import functools
 import time
