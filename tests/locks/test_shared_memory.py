@@ -120,7 +120,11 @@ def test_a_wait_is_caused_by_a_call_in_another_process(program, trace, name, scr
     assert causes(play(program(SHARERS), trace, script.format(name=name))) == [cause]
 
 
-def test_a_file_that_is_mapped_for_reading_alone_does_not_wait_for_the_collector(program, trace):
+def test_a_file_that_is_mapped_for_reading_alone_does_not_wait_for_the_collector(program, trace,
+                                                                                 monkeypatch):
+    # LeakSanitizer cannot run under strace.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
     def questions(maps):
         """The collector opens the list of mappings for each."""
         log = trace.parent / "strace.log"
