@@ -34,7 +34,8 @@ dist:
 DEB_BUILD = $(BUILD)/hardened
 DEB_STAGE = $(BUILD)/deb
 DEB = $(BUILD)/heddle_$(VERSION)_amd64.deb
-debian_flags = $(1)="$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))"
+# The package is stripped, so it is compiled without debug information, which is quicker.
+debian_flags = $(1)="$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all DEB_CFLAGS_MAINT_STRIP=-g dpkg-buildflags --get $(1))"
 
 deb: packages-for-deb
 	@rm -rf $(DEB_STAGE)

@@ -12,10 +12,10 @@ enum { MAX_CONTENT_BYTES = 64 << 10, MAX_CALLS = 10000 };
 static size_t unpack(const uint8_t *file, size_t size, uint8_t *content)
 {
     size_t used = 0;
-    for (size_t at = HEADER_BYTES; at + CHUNK_LENGTH_BYTES < size;) {
+    for (size_t at = HEADER_BYTES; at + CHUNK_HEAD_BYTES < size;) {
         uint32_t length = 0;
-        memcpy(&length, file + at, sizeof length);
-        at += CHUNK_LENGTH_BYTES;
+        memcpy(&length, file + at, CHUNK_HEAD_BYTES - 1); /* The last byte is its kind. */
+        at += CHUNK_HEAD_BYTES;
         const size_t got = ZSTD_decompress(content + used, MAX_CONTENT_BYTES - used, file + at,
                                            MIN(length, size - at));
         if (ZSTD_isError(got))
@@ -30,7 +30,7 @@ static size_t unpack(const uint8_t *file, size_t size, uint8_t *content)
  * Every input stays a trace file, which `heddle info` can be run on. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
-    enum { FRAME_AT = HEADER_BYTES + CHUNK_LENGTH_BYTES };
+    enum { FRAME_AT = HEADER_BYTES + CHUNK_HEAD_BYTES };
     static uint8_t content[MAX_CONTENT_BYTES];
     static ZSTD_CCtx *zstd;
     if (seed % 16 == 0 || max_size <= FRAME_AT)

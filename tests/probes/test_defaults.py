@@ -21,6 +21,8 @@ sys.stdout.buffer.write(page.read())
 """
 NODE = """require("https").get(process.argv[1], {rejectUnauthorized: false},
                                page => page.pipe(process.stdout))"""
+NODE_ADVICE = ("to name JavaScript functions, start node with --perf-basic-prof"
+               " --interpreted-frames-native-stack")
 CLIENTS = {"curl": ("curl", "-sSk"), "python": ("/usr/bin/python3", "-I", "-c", PYTHON),
            "node": ("node", "-e", NODE)}
 
@@ -37,7 +39,9 @@ def test_a_client_fetches_the_same_page_and_its_request_is_seen(name, stage):
         (stage.folder / "www/page").write_text(PAGE)
         done = stage.run(*CLIENTS[name], f"https://127.0.0.1:{server.port}/page",
                          env={"PATH": os.defpath})
-    assert (done.stdout, done.stderr, harness.info(stage.trace)["notes"]) == (PAGE, "", [])
+    notes = [note["text"] for note in harness.info(stage.trace)["notes"]]
+    assert notes == ([NODE_ADVICE] if name == "node" else [])
+    assert (done.stdout, done.stderr) == (PAGE, "".join(f"heddle: {note}\n" for note in notes))
     assert [message["operation"] or message["status"] for message in harness.messages(stage.trace)
             if message["kind"] != "control"] == ["GET", "200"]
 

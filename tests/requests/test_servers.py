@@ -226,7 +226,8 @@ def test_a_proxied_request_goes_on_to_the_next_server(tmp_path, upstream_is_trac
         followed = Followed(traces, request)
         assert followed.names.count("::connect") == 1
         assert len({row["pid"] for row in followed.rows}) == len(traces)
-        assert followed.time_ns("transit") > 0 or not upstream_is_traced
+        # The critical path has each server's one worker.
+        assert len({step["thread"] for step in followed.path}) == len(traces)
     if upstream_is_traced:
         assert len({inner[row["id"]]["bytes_in"] - row["bytes_in"] for row in outer}) == 1
 

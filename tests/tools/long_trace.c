@@ -95,7 +95,7 @@ static TraceEvent event_of(const Server *server, uint64_t time_ns, int boundary,
     return (TraceEvent){time_ns,
                         phase == PHASE_EXIT ? 0 : server->stacks[boundary],
                         (uint16_t)boundary,
-                        phase,
+                        (uint8_t)phase,
                         0,
                         object,
                         value};
@@ -110,7 +110,7 @@ static void add_message(Server *server, const Worker *worker, CallId call, Messa
 {
     if (server->is_framed)
         trace_writer_add_message(server->writer,
-                                 &(TraceMessage){call, call, 0, kind, MESSAGE_IN_ORDER, 32,
+                                 &(TraceMessage){call, call, 0, (uint8_t)kind, MESSAGE_IN_ORDER, 32,
                                                  worker->exchange, 0, "http/1",
                                                  kind == MESSAGE_CALL ? "GET" : "",
                                                  kind == MESSAGE_CALL ? "" : "200"});
