@@ -12,8 +12,12 @@ bool text_acts_on_terminal(gunichar character)
 void text_append_visible(GString *line, const char *text)
 {
     while (*text) {
-        if (g_ascii_isprint(*text)) {
-            g_string_append_c(line, *text++);
+        const char *end = text;
+        while (g_ascii_isprint(*end))
+            end++;
+        if (end > text) {
+            g_string_append_len(line, text, end - text);
+            text = end;
             continue;
         }
         gunichar character = g_utf8_get_char_validated(text, -1);

@@ -16,7 +16,7 @@ typedef struct {
     };
 } StoredHold;
 
-/* Only holds.c, the finder and the functions here use these fields. */
+/* Only this folder uses these fields. */
 typedef struct {
     const CallTree *tree;
     const Objects *objects;

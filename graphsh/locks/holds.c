@@ -9,12 +9,16 @@
 static void shorten_waits(Holds *holds)
 {
     g_autoptr(Bitset) locks = bitset_new(objects_count(holds->objects));
-    FOR_EACH(const Hold, hold, holds->others)
-        if (stalls_within_ns(holds->stalls, NO_ID, hold->start_ns - hold->wait_ns, hold->start_ns))
-            bitset_add(locks, hold->lock);
-    if (bitset_count(locks) == 0)
+    uint64_t until_ns = 0;
+    FOR_EACH(const Hold, hold, holds->others) {
+        if (!stalls_within_ns(holds->stalls, NO_ID, hold->start_ns - hold->wait_ns, hold->start_ns))
+            continue;
+        bitset_add(locks, hold->lock);
+        until_ns = MAX(until_ns, hold->start_ns);
+    }
+    if (until_ns == 0)
         return;
-    g_autoptr(StalledHolders) stalled = stalled_holders_find(holds, locks);
+    g_autoptr(StalledHolders) stalled = stalled_holders_find(holds, locks, until_ns);
     FOR_EACH(Hold, hold, holds->others) {
         const uint64_t from_ns = hold->start_ns - hold->wait_ns, to_ns = hold->start_ns;
         /* Readers may be stalled all at once. */

@@ -20,24 +20,34 @@ static int compare_changes(const void *left, const void *right)
     return COMPARE(a->lock, b->lock) ?: COMPARE(a->time_ns, b->time_ns);
 }
 
-static GArray *list_changes(const Holds *holds, const Bitset *locks)
+static void add_changes(GArray *changes, const Stalls *stalls, const Hold *hold, GArray *spans)
+{
+    stalls_list_within(stalls, hold->thread, hold->start_ns, hold->end_ns, spans);
+    if (spans->len == 0)
+        return;
+    FOR_EACH(const StalledSpan, span, spans) {
+        const StallChange pair[] = {{hold->lock, 1, span->start_ns, 0},
+                                    {hold->lock, -1, span->end_ns, 0}};
+        g_array_append_vals(changes, pair, G_N_ELEMENTS(pair));
+    }
+    g_array_set_size(spans, 0);
+}
+
+/* Most stalls come early in a recording, and plain holds are in order of their start. */
+static GArray *list_changes(const Holds *holds, const Bitset *locks, uint64_t until_ns)
 {
     GArray *changes = ARRAY_OF(StallChange);
     g_autoptr(GArray) spans = ARRAY_OF(StalledSpan);
+    FOR_EACH(const Hold, hold, holds->others)
+        if (hold->outer == NO_ID && bitset_has(locks, hold->lock))
+            add_changes(changes, holds->stalls, hold, spans);
     for (HoldId id = 0; id < holds_count(holds); id++) {
-        if (!bitset_has(locks, holds_get(holds, id).lock))
+        if (holds->all[id].acquire == NO_ID || !bitset_has(locks, holds_get(holds, id).lock))
             continue;
         const Hold hold = holds_get(holds, id);
-        if (hold.outer == NO_ID)
-            stalls_list_within(holds->stalls, hold.thread, hold.start_ns, hold.end_ns, spans);
-        if (spans->len == 0)
-            continue;
-        FOR_EACH(const StalledSpan, span, spans) {
-            const StallChange pair[] = {{hold.lock, 1, span->start_ns, 0},
-                                        {hold.lock, -1, span->end_ns, 0}};
-            g_array_append_vals(changes, pair, G_N_ELEMENTS(pair));
-        }
-        g_array_set_size(spans, 0);
+        if (hold.start_ns > until_ns)
+            break;
+        add_changes(changes, holds->stalls, &hold, spans);
     }
     g_array_sort(changes, compare_changes);
     return changes;
@@ -49,10 +59,10 @@ static uint64_t total_at_ns(const StallChange *latest, uint64_t time_ns)
 }
 
 /* No holder is stalled after a lock's last change, so the totals can run on into the next lock. */
-StalledHolders *stalled_holders_find(const Holds *holds, const Bitset *locks)
+StalledHolders *stalled_holders_find(const Holds *holds, const Bitset *locks, uint64_t until_ns)
 {
     StalledHolders *stalled = g_new(StalledHolders, 1);
-    stalled->changes = list_changes(holds, locks);
+    stalled->changes = list_changes(holds, locks, until_ns);
     for (guint i = 1; i < stalled->changes->len; i++) {
         StallChange *change = &g_array_index(stalled->changes, StallChange, i);
         change->total_ns = total_at_ns(change - 1, change->time_ns);

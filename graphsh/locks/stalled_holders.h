@@ -6,7 +6,8 @@
 
 typedef struct StalledHolders StalledHolders;
 
-StalledHolders *stalled_holders_find(const Holds *holds, const Bitset *locks);
+/* For spans that end by `until_ns`. */
+StalledHolders *stalled_holders_find(const Holds *holds, const Bitset *locks, uint64_t until_ns);
 void stalled_holders_free(StalledHolders *stalled);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StalledHolders, stalled_holders_free)
 

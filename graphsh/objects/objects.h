@@ -42,6 +42,12 @@ static inline const ObjectPair *objects_pair_of(const Objects *objects, Invocati
     return &g_array_index(objects->pairs, ObjectPair, narrow_ids_get(&objects->entries, wait));
 }
 
+/* As objects_of(), for a call that is known to be no condition wait. It reads less memory. */
+static inline ObjectId objects_of_non_wait(const Objects *objects, InvocationId id)
+{
+    return narrow_ids_get(&objects->entries, id);
+}
+
 /* What an invocation acts on, or NO_ID. For a condition wait, the condition. */
 static inline ObjectId objects_of(const Objects *objects, InvocationId id)
 {

@@ -68,7 +68,8 @@ static void note_queue_lock(Segmenter *state, CallIndex at, ObjectId mutex)
 
 void hand_offs_note_lock(Segmenter *state, CallIndex at)
 {
-    const ObjectId mutex = objects_of(state->evidence->objects, segmenter_id_at(state, at));
+    const ObjectId mutex =
+        objects_of_non_wait(state->evidence->objects, segmenter_id_at(state, at));
     state->has_worked |= mutex != state->job_queue && state->job_queue != NO_ID;
     if (state->loops->queues[mutex] == QUEUE_NONE)
         return;

@@ -142,7 +142,7 @@ static void list_told(JobFinder *finder, const ReplyWrite *write)
             break;
         uint32_t *job =
             action == ACTION_LOCK
-                ? &finder->job_of[objects_of(finder->evidence->objects, calls->all[at].id)]
+                ? &finder->job_of[objects_of_non_wait(finder->evidence->objects, calls->all[at].id)]
                 : NULL;
         if (job && *job != NO_ID && first_call(calls, job_at(finder->jobs, *job)) < write->id) {
             g_array_append_val(finder->told, *job);

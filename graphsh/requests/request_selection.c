@@ -96,16 +96,30 @@ void selection_keep_through(Context *context, GArray *selection, const Bitset *i
     g_array_set_size(selection, kept);
 }
 
-static int compare_slowest_first(const void *left, const void *right, void *requests)
+/* Requests are large, so each one's latency is read once, and sorted with its id. */
+typedef struct {
+    uint64_t latency_ns;
+    RequestId id;
+} TimedRequest;
+
+static int compare_slowest_first(const void *left, const void *right)
 {
-    const uint64_t a = request_latency_ns(requests_get(requests, *(const RequestId *)left));
-    const uint64_t b = request_latency_ns(requests_get(requests, *(const RequestId *)right));
-    return COMPARE(b, a);
+    return COMPARE(((const TimedRequest *)right)->latency_ns,
+                   ((const TimedRequest *)left)->latency_ns);
 }
 
 void selection_sort_slowest_first(Context *context, GArray *selection)
 {
-    g_array_sort_with_data(selection, compare_slowest_first, (void *)context_requests(context));
+    const Requests *requests = context_requests(context);
+    g_autoptr(GArray) timed = g_array_set_size(ARRAY_OF(TimedRequest), selection->len);
+    for (guint i = 0; i < selection->len; i++) {
+        const RequestId id = g_array_index(selection, RequestId, i);
+        g_array_index(timed, TimedRequest, i) =
+            (TimedRequest){request_latency_ns(requests_get(requests, id)), id};
+    }
+    g_array_sort(timed, compare_slowest_first);
+    for (guint i = 0; i < selection->len; i++)
+        g_array_index(selection, RequestId, i) = g_array_index(timed, TimedRequest, i).id;
 }
 
 typedef struct {

@@ -70,7 +70,8 @@ static inline bool segment_shows_nothing(const Segment *segment)
 typedef struct {
     Segment *all;
     uint32_t count;
-    SegmentId *first; /* by thread, and then the count of all */
+    SegmentId *first;         /* by thread, and then the count of all */
+    InvocationId *last_calls; /* by segment: apart from the rest, so that a search stays in cache */
     const ThreadCalls *calls;
     const LockedJobs *jobs;
 } Segments;
@@ -80,7 +81,7 @@ static inline SegmentId segments_holding(const Segments *segments, InvocationId 
 {
     const TreeThreadId thread = tree_thread_of(segments->calls->tree, call);
     return BISECT(id, segments->first[thread], segments->first[thread + 1],
-                  segments->calls->all[segments->all[id].end - 1].id < call);
+                  segments->last_calls[id] < call);
 }
 
 static inline bool segment_has(const Segments *segments, const Segment *segment, InvocationId call)

@@ -273,6 +273,9 @@ Segments segments_find(const Evidence *evidence, const Loops *loops, const Locke
         segments.count = segments.first[thread + 1] = state.segments->len;
     }
     segments.all = (Segment *)g_array_free(state.segments, false);
+    segments.last_calls = g_new(InvocationId, segments.count);
+    for (SegmentId id = 0; id < segments.count; id++)
+        segments.last_calls[id] = evidence->calls->all[segments.all[id].end - 1].id;
     queue_order_play(&segments, holds, loops);
     return segments;
 }
@@ -281,4 +284,5 @@ void segments_clear(Segments *segments)
 {
     g_free(segments->all);
     g_free(segments->first);
+    g_free(segments->last_calls);
 }

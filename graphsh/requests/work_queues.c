@@ -10,9 +10,10 @@ typedef struct {
     bool has_queues;
 } QueueLearner;
 
-static ObjectId object_at(const QueueLearner *learner, CallIndex at)
+/* Of a lock, unlock or signal. */
+static inline ObjectId object_at(const QueueLearner *learner, CallIndex at)
 {
-    return objects_of(learner->evidence->objects, learner->evidence->calls->all[at].id);
+    return objects_of_non_wait(learner->evidence->objects, learner->evidence->calls->all[at].id);
 }
 
 static void note_taker(QueueLearner *learner, ObjectId mutex, CallIndex lock)
@@ -50,7 +51,7 @@ static bool polls(const QueueLearner *learner, CallIndex lock, uint32_t locks_be
 static void note_idle_wait(QueueLearner *learner, TreeThreadId thread, CallIndex at)
 {
     const ThreadCalls *calls = learner->evidence->calls;
-    const ObjectId awaited = object_at(learner, at),
+    const ObjectId awaited = objects_of(learner->evidence->objects, calls->all[at].id),
                    mutex = objects_mutex_of(learner->evidence->objects, calls->all[at].id);
     if (awaited == NO_ID)
         return;
@@ -101,7 +102,10 @@ static void find_adders(QueueLearner *learner, TreeThreadId thread)
     {
         const CallAction action = calls->actions[at];
         if (action == ACTION_LOCK || action == ACTION_WAIT) {
-            const ObjectId mutex = objects_lock_of(learner->evidence->objects, calls->all[at].id);
+            const ObjectId mutex =
+                action == ACTION_LOCK
+                    ? object_at(learner, at)
+                    : objects_lock_of(learner->evidence->objects, calls->all[at].id);
             if (mutex != NO_ID && loops->queues[mutex] != QUEUE_NONE) {
                 held = loops_has(loops, calls, at, STACK_TAKES | STACK_IDLE) ? NO_ID : mutex;
                 lock = at;
