@@ -44,7 +44,7 @@ enum { NOT_JUDGED = KEPT_REASONS + 1 };
 typedef struct {
     uint64_t key, caller_key; /* the first is never 0, nor the same in both passes */
     uint16_t marks;           /* on the way up, for its tree parent; on the way down, its own */
-    uint8_t reason;           /* why it is kept, KEPT_REASONS if it is not, or NOT_JUDGED */
+    uint8_t reason;           /* why it is kept; KEPT_REASONS if it is not, or NOT_JUDGED */
     bool is_pending, is_transparent;
 } Verdict;
 
@@ -59,7 +59,7 @@ typedef struct {
     Wrappers *wrappers;
     Bitset *pending; /* what is left for the pass down: the transparent and the branching */
     Bitset *hidden;
-    uint32_t *kept; /* by a verdict's reason */
+    uint32_t *kept; /* by KeptReason */
     Verdict *recent;
     const Bitset *only_callers; /* watched calls that count as any other frame; or NULL */
 } Structure;
@@ -204,9 +204,18 @@ static Verdict sum_up(const Structure *structure, InvocationId id, unsigned own)
     return verdict;
 }
 
-static inline Verdict *find_recent(const Structure *structure, uint64_t key)
+/* A pass has just written the marks that it reads next, and would wait for them if they chose where
+ * to look. So it first tries the latest verdict for the same `sites`, and only then looks by all of
+ * the key. The result has another key if neither place had this one. */
+static inline Verdict *find_recent(const Structure *structure, uint64_t sites, uint64_t key,
+                                   uint64_t caller_key)
 {
-    return &structure->recent[cache_place(key, RECENT_BITS)];
+    Verdict *first = &structure->recent[cache_place(sites, RECENT_BITS)];
+    if (G_LIKELY(first->key == key && first->caller_key == caller_key))
+        return first;
+    Verdict *second = &structure->recent[cache_place(key + 3 * caller_key, RECENT_BITS)];
+    *first = *second;
+    return second;
 }
 
 /* The marks that are not stored, for the invocations of one word of a bitset. */
@@ -224,29 +233,43 @@ static void find_graph_marks(const Structure *structure, size_t word, uint16_t *
         marks[__builtin_ctzll(rest)] |= IS_ONLY_CALLER;
 }
 
+/* The verdicts on one word's invocations are counted in a register, with a byte for each reason. */
+static inline uint64_t count_of(unsigned reason)
+{
+    G_STATIC_ASSERT(NOT_JUDGED < sizeof(uint64_t));
+    return UINT64_C(1) << CHAR_BIT * reason;
+}
+
+static void add_counts(const Structure *structure, uint64_t counts)
+{
+    for (KeptReason reason = 0; reason < KEPT_REASONS; reason++, counts >>= CHAR_BIT)
+        structure->kept[reason] += (uint8_t)counts;
+}
+
 static void pass_up_word(const Structure *structure, size_t word)
 {
     const TreeColumns columns = structure->graph->tree->columns;
     uint16_t *marks = structure->marks, graph_marks[BITSET_WORD_BITS];
     find_graph_marks(structure, word, graph_marks);
     const size_t first = word * BITSET_WORD_BITS;
-    uint64_t pending = 0, hidden = 0;
+    uint64_t pending = 0, hidden = 0, counts = 0;
     for (size_t id = MIN(first + BITSET_WORD_BITS, structure->hidden->size); id-- > first;) {
         const unsigned own = marks[id] | graph_marks[id - first];
         const uint64_t key = (uint64_t)columns.sites[id] << 32 | own;
-        Verdict *verdict = find_recent(structure, key);
+        Verdict *verdict = find_recent(structure, columns.sites[id], key, 0);
         if (G_UNLIKELY(verdict->key != key)) {
             *verdict = sum_up(structure, (InvocationId)id, own);
             verdict->key = key;
         }
         pending = pending * 2 + verdict->is_pending;
         hidden = hidden * 2 + (verdict->reason == KEPT_REASONS);
-        structure->kept[verdict->reason]++;
+        counts += count_of(verdict->reason);
         if (verdict->is_transparent)
             marks[id] = TRANSPARENT;
         if (verdict->marks && columns.parents[id] != NO_ID)
             tell(&marks[columns.parents[id]], verdict->marks);
     }
+    add_counts(structure, counts);
     bitset_add_word(structure->pending, word, pending);
     bitset_add_word(structure->hidden, word, hidden);
 }
@@ -311,9 +334,9 @@ static inline unsigned visit_branching(const Structure *structure, InvocationId 
     const bool is_only_caller = structure->only_callers && bitset_has(structure->only_callers, id);
     const unsigned own = structure->marks[id] | (is_only_caller ? IS_ONLY_CALLER : 0);
     const uint64_t key = (uint64_t)sites[id] << 32 | own;
-    const uint64_t caller_key =
-        caller == NO_ID ? 0 : (uint64_t)sites[caller] << 32 | structure->marks[caller];
-    Verdict *verdict = find_recent(structure, key + 3 * caller_key);
+    const uint64_t caller_sites = caller == NO_ID ? 0 : sites[caller];
+    const uint64_t caller_key = caller == NO_ID ? 0 : caller_sites << 32 | structure->marks[caller];
+    Verdict *verdict = find_recent(structure, caller_sites << 32 | sites[id], key, caller_key);
     if (G_UNLIKELY(verdict->key != key || verdict->caller_key != caller_key)) {
         *verdict = judge_branching(structure, id, own, caller);
         verdict->key = key;
@@ -326,7 +349,7 @@ static inline unsigned visit_branching(const Structure *structure, InvocationId 
 static void pass_down(const Structure *structure)
 {
     for (size_t word = 0; word < bitset_words(structure->pending); word++) {
-        uint64_t hidden = 0;
+        uint64_t hidden = 0, counts = 0;
         for (uint64_t rest = structure->pending->words[word]; rest; rest &= rest - 1) {
             const InvocationId id = bitset_lowest(word, rest), caller = caller_of(structure, id);
             if (structure->marks[id] & TRANSPARENT) {
@@ -335,8 +358,9 @@ static void pass_down(const Structure *structure)
             }
             const unsigned reason = visit_branching(structure, id, caller);
             hidden |= reason == KEPT_REASONS ? rest & -rest : 0;
-            structure->kept[reason]++;
+            counts += count_of(reason);
         }
+        add_counts(structure, counts);
         bitset_add_word(structure->hidden, word, hidden);
     }
 }
@@ -380,12 +404,10 @@ Simplification simplify_graph(Graph *graph, Context *context)
             : NULL;
 
     Simplification result = {0};
-    uint32_t kept[NOT_JUDGED + 1] = {0};
-    const Structure structure = {graph,   callers, marks, traits, plumbing,    wrappers,
-                                 pending, hidden,  kept,  recent, only_callers};
+    const Structure structure = {graph,   callers, marks,       traits, plumbing,    wrappers,
+                                 pending, hidden,  result.kept, recent, only_callers};
     pass_up(&structure);
     pass_down(&structure);
-    memcpy(result.kept, kept, sizeof result.kept);
     result.hidden = bitset_count(hidden);
     result.hidden_functions = usage_rank_functions(graph->tree, hidden);
     graph_hide(graph, hidden);
