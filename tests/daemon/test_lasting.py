@@ -24,8 +24,13 @@ def resident_mb(process):
 
 
 def open_files(process, folder):
-    links = Path(f"/proc/{process.pid}/fd").iterdir()
-    return {target for link in links if (target := os.path.realpath(link)).startswith(f"{folder}/")}
+    targets = set()
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        try:
+            targets.add(os.path.realpath(link))
+        except FileNotFoundError:  # It was closed meanwhile.
+            pass
+    return {target for target in targets if target.startswith(f"{folder}/")}
 
 
 def test_a_new_trace_has_nothing_of_the_processes_before_it(tmp_path, program):

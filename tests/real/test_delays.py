@@ -23,7 +23,9 @@ def tiers(tmp_path_factory):
     ("lock", r"waiting for a lock in gunicorn \(.*held by t\d", "sem_wait"),
     # Those that wait for Redis meanwhile take as long.
     ("backend", r"(asleep|queued) in redis-server \(.*nanosleep under debugCommand", "redis"),
-    ("cpu", r"(running|waiting for a processor).* in gunicorn \(.*in crc32", "crc32"),
+    # The loop is named by its Python function, or by the C function that samples found under it.
+    ("cpu", r"(running|waiting for a processor).* in gunicorn \(.*(in crc32|under visits\.spin)",
+     r"crc32|visits\.spin"),
     ("sync", r"waiting for the disk in gunicorn \(.*fsync", "fsync"),
     ("pool", r"queued in gunicorn \(.*behind other work, in clock_nanosleep", "clock_nanosleep")],
     ids=delays.DELAYS)
@@ -33,4 +35,4 @@ def test_the_slowest_request_shows_its_cause(tiers, tmp_path, delay, said, drawn
     assert re.search(r"^nginx +GET ", result.stdout, re.MULTILINE)
     assert re.search(rf"% was spent {said}", result.stdout)
     page = Page(tmp_path / "page.svg")
-    assert any(drawn in label for label in page.labels)
+    assert any(re.search(drawn, label) for label in page.labels)
