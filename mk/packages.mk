@@ -12,14 +12,15 @@ PACKAGES_pytest := python3-pytest python3-pytest-timeout
 PACKAGES_check := $(PACKAGES_build) $(PACKAGES_pytest) python3-pytest-xdist python3-zstandard \
 	libcmocka-dev binutils fonts-dejavu-core
 PACKAGES_test := $(PACKAGES_demo) $(PACKAGES_check) gdb libc6-dbg poppler-utils dwz strace \
-	elfutils xz-utils
+	elfutils xz-utils time
 # Real programs to record. The tests start their own copies, and need no system service.
 PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients \
 	default-jdk-headless rustc clang curl
 # The servers and clients of tests/real.
 PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached mosquitto \
 	mariadb-server-core postgresql-15 python3-pymysql python3-psycopg python3-h2 python3-zmq \
-	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev openssl libssl-dev libgnutls28-dev
+	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev openssl libssl-dev libgnutls28-dev \
+	gunicorn python3-flask python3-redis
 PACKAGES_test += $(PACKAGES_real)
 # Middleware whose requests are functions' calls.
 PACKAGES_test += cyclonedds-dev cyclonedds-tools libopenmpi-dev openmpi-bin iproute2
