@@ -25,7 +25,7 @@ def tiers(tmp_path_factory):
     ("backend", r"(asleep|queued) in redis-server \(.*nanosleep under debugCommand", "redis"),
     # The loop is named by its Python function, or by the C function that samples found under it.
     ("cpu", r"(running|waiting for a processor).* in gunicorn \(.*(in crc32|under visits\.spin)",
-     r"crc32|visits\.spin"),
+     "crc32"),
     ("sync", r"waiting for the disk in gunicorn \(.*fsync", "fsync"),
     ("pool", r"queued in gunicorn \(.*behind other work, in clock_nanosleep", "clock_nanosleep")],
     ids=delays.DELAYS)
@@ -35,4 +35,4 @@ def test_the_slowest_request_shows_its_cause(tiers, tmp_path, delay, said, drawn
     assert re.search(r"^nginx +GET ", result.stdout, re.MULTILINE)
     assert re.search(rf"% was spent {said}", result.stdout)
     page = Page(tmp_path / "page.svg")
-    assert any(re.search(drawn, label) for label in page.labels)
+    assert any(drawn in label for label in page.labels)
