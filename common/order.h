@@ -7,6 +7,11 @@
  * order. Each argument is evaluated twice. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline int compare_uint64(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 /* The first `index` from `from` up to `to` for which the expression `is_before` is false, or else
  * `to`. It must be true of some first stretch of them, and of none after that. */
 #define BISECT(index, from, to, is_before)                                      \

@@ -77,14 +77,9 @@ static inline PendingCall *append(ThreadCalls *thread)
     return &thread->calls[thread->count++];
 }
 
-static inline bool is_lock(Role role)
-{
-    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
-}
-
 static inline bool takes_lock(Role role, uint64_t result)
 {
-    return (is_lock(role) || role == ROLE_COND_WAIT) &&
+    return (role_takes_lock(role) || role == ROLE_COND_WAIT) &&
            (result == 0 || (int64_t)result == -EOWNERDEAD ||
             (role == ROLE_COND_WAIT && (int64_t)result == -ETIMEDOUT));
 }
@@ -134,7 +129,7 @@ static inline void begin_call(PendingCalls *pending, ThreadCalls *thread, const 
     else if (boundary->flags & BOUNDARY_RELEASES_ALL)
         end_own_holds(pending, thread);
 
-    if (event->phase == PHASE_WHOLE ? is_lock(role) && takes_lock(role, event->value)
+    if (event->phase == PHASE_WHOLE ? role_takes_lock(role) && takes_lock(role, event->value)
                                     : event->flags & EVENT_PROBED) {
         *append(thread) = (PendingCall){.entry = *event, .number = number};
     } else if (event->phase == PHASE_ENTER && can_block(role)) {
@@ -202,7 +197,7 @@ static inline bool is_brief_hold(const PendingCalls *pending, const TraceEvent *
 {
     return pair[0].phase == PHASE_WHOLE && pair[1].phase == PHASE_WHOLE &&
            pair[0].object == pair[1].object && pair[0].value == 0 &&
-           is_lock(boundary_of(pending, &pair[0])->role) &&
+           role_takes_lock(boundary_of(pending, &pair[0])->role) &&
            boundary_of(pending, &pair[1])->role == ROLE_UNLOCK;
 }
 

@@ -64,6 +64,11 @@ typedef enum {
     ROLE_COUNT
 } Role;
 
+static inline bool role_takes_lock(Role role)
+{
+    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
+}
+
 typedef enum {
     GROUP_LOCK = 1 << 0,
     GROUP_THREAD = 1 << 1,

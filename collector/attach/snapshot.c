@@ -59,7 +59,7 @@ static bool take_arguments(ThreadSnapshot *snapshot, RowId id, const Remote *rem
     /* The futex that a condition variable sleeps on is not at its address. */
     if (row->role == ROLE_COND_WAIT || row->role == ROLE_WAIT_CHILD || row->form == FORM_plain)
         return true;
-    if (row->role == ROLE_LOCK || row->role == ROLE_LOCK_SHARED)
+    if (role_takes_lock(row->role))
         return take_lock(snapshot, id, remote, registers);
     snapshot->object = entry.object;
     snapshot->argument = entry.argument;

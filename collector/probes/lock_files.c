@@ -131,8 +131,7 @@ static bool add_function(GPtrArray *functions, const LockFileState *state, const
             return fail(error, "'%s' does not apply to this %s", *word, words[0]);
     if (function->returns != LOCK_ALWAYS_SUCCEEDS && function->role != ROLE_COND_WAIT)
         function->flags |= BOUNDARY_MAY_FAIL;
-    if (state->name_lines && function->kind == PROBE_lock_call &&
-        (function->role == ROLE_LOCK || function->role == ROLE_LOCK_SHARED))
+    if (state->name_lines && function->kind == PROBE_lock_call && role_takes_lock(function->role))
         function->name_lines = g_ptr_array_ref(state->name_lines);
     return true;
 }

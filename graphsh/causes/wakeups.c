@@ -280,7 +280,7 @@ static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
                  .waited = call->flags & CALL_WAITED,
                  .awaits_predicate =
                      call->role == ROLE_COND_WAIT && call->object == call->argument};
-    if (call->role == ROLE_LOCK || call->role == ROLE_LOCK_SHARED) {
+    if (role_takes_lock(call->role)) {
         wait.before = last_release(state, call->role);
         wait.under_way = is_latest_of_its_thread(wakeups, wait.before);
     } else {

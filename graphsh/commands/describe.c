@@ -54,11 +54,6 @@ typedef struct {
     uint64_t min_ns, p50_ns, max_ns; /* of the exact ones */
 } CallTimes;
 
-static int compare_times(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static CallTimes find_times(const CallTree *tree, const Bitset *selection, TreeFunctionId function)
 {
     CallTimes times = {0};
@@ -72,7 +67,7 @@ static CallTimes find_times(const CallTree *tree, const Bitset *selection, TreeF
         else
             ++*(call.flags & CALL_BOUNDED ? &times.bounded : &times.unfinished);
     }
-    g_array_sort(exact, compare_times);
+    g_array_sort(exact, compare_uint64);
     times.exact = exact->len;
     if (times.exact > 0) {
         times.min_ns = g_array_index(exact, uint64_t, 0);

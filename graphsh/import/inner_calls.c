@@ -80,7 +80,7 @@ static void add_evidence(InnerCalls *inner, const TraceVisit *call, const TraceV
 {
     const bool has_blocked =
         call->flags & CALL_WAITED || call->role == ROLE_FUTEX_WAIT || call->role == ROLE_COND_WAIT;
-    if (has_blocked && (outer->role == ROLE_LOCK || outer->role == ROLE_LOCK_SHARED))
+    if (has_blocked && role_takes_lock(outer->role))
         lock_evidence_add_wait(inner->evidence, inner->trace, outer->call);
     if (outer->flags & CALL_BOUNDED && call->flags & CALL_RETURNED)
         lock_evidence_set_end(inner->evidence, inner->trace, outer->call, call->end_ns);

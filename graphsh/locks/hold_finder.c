@@ -287,7 +287,7 @@ static void follow_call(HoldFinder *finder, InvocationId id, ObjectId lock)
         follow_condition_wait(finder, id, &call, lock, took);
     } else if (call.role == ROLE_UNLOCK && call.result == 0) {
         release(finder, id, &call, lock);
-    } else if ((call.role == ROLE_LOCK || call.role == ROLE_LOCK_SHARED) && took) {
+    } else if (role_takes_lock(call.role) && took) {
         acquire(finder, id, &call, lock, call.role == ROLE_LOCK_SHARED);
     } else if (call.role == ROLE_LOCK_INIT) {
         finder->locks[lock].changed_ns = UINT64_MAX;

@@ -26,11 +26,6 @@ typedef struct {
     bool has_own_locks;
 } Objects;
 
-static inline bool role_takes_lock(Role role)
-{
-    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
-}
-
 extern const Analysis objects_analysis;
 const Objects *context_objects(Context *context);
 

@@ -34,8 +34,7 @@ bool waiting_can_block(Role role)
 
 static bool role_counts(Role role, WaitingKind kind)
 {
-    return kind == WAITING_ANY ? waiting_can_block(role)
-                               : role == ROLE_LOCK || role == ROLE_LOCK_SHARED;
+    return kind == WAITING_ANY ? waiting_can_block(role) : role_takes_lock(role);
 }
 
 static bool can_block(const TreeCall *call, WaitingKind kind)

@@ -320,11 +320,6 @@ static uint64_t place_of(const Evidence *evidence, InvocationId id)
     return (uint64_t)evidence_process_of(evidence, id) << 32 | id;
 }
 
-static int compare_places(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 void locked_jobs_raise_doubts(const LockedJobs *jobs, const Evidence *evidence,
                               RequestDoubts *doubts)
 {
@@ -334,7 +329,7 @@ void locked_jobs_raise_doubts(const LockedJobs *jobs, const Evidence *evidence,
         if (job->request == NO_ID)
             g_array_append_val(unpaired, place);
     }
-    g_array_sort(unpaired, compare_places);
+    g_array_sort(unpaired, compare_uint64);
     const uint64_t *places = (const uint64_t *)unpaired->data;
     for (RequestId id = 0; unpaired->len > 0 && id < evidence->request_count; id++) {
         const Request *request = &evidence->requests[id];

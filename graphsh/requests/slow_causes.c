@@ -45,11 +45,6 @@ static GArray *examine(Context *context, const SlowReport *report, const GArray 
     return examined;
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static uint64_t quantile(const GArray *values, guint percent)
 {
     return g_array_index(values, uint64_t, (values->len - 1) * percent / 100);
@@ -68,7 +63,7 @@ static GArray *values_of(const GArray *requests, MeasureId id)
         const uint64_t value = readings_value(request->readings, id);
         g_array_append_val(values, value);
     }
-    g_array_sort(values, compare_values);
+    g_array_sort(values, compare_uint64);
     return values;
 }
 

@@ -98,7 +98,7 @@ static void describe_call(const Timeline *timeline, const LaneStep *step, const 
                           const TimeShare *share, StepText *text)
 {
     TreeCall call = tree_call(timeline->tree, step->id);
-    bool takes_lock = call.role == ROLE_LOCK || call.role == ROLE_LOCK_SHARED;
+    bool takes_lock = role_takes_lock(call.role);
     if (takes_lock && step->hold != NO_ID) {
         g_string_printf(text->label, "%slock%s%s", call.role == ROLE_LOCK ? "" : "read-",
                         *key ? " " : "", key);

@@ -33,10 +33,10 @@ static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening
 
 static bool takes_effect_on_return(Role role)
 {
-    return role == ROLE_LOCK || role == ROLE_LOCK_SHARED || role == ROLE_COND_WAIT ||
-           role == ROLE_SEM_WAIT || role == ROLE_BARRIER || role == ROLE_FUTEX_WAIT ||
-           role == ROLE_THREAD_JOIN || role == ROLE_WAIT_CHILD || role == ROLE_ACCEPT ||
-           role == ROLE_RECEIVE || role == ROLE_POLL;
+    return role_takes_lock(role) || role == ROLE_COND_WAIT || role == ROLE_SEM_WAIT ||
+           role == ROLE_BARRIER || role == ROLE_FUTEX_WAIT || role == ROLE_THREAD_JOIN ||
+           role == ROLE_WAIT_CHILD || role == ROLE_ACCEPT || role == ROLE_RECEIVE ||
+           role == ROLE_POLL;
 }
 
 /* A frame is first seen on the stack of the call or sample that is numbered next. A text file has
