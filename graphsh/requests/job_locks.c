@@ -88,8 +88,9 @@ static void list_locks(JobFinder *finder)
         const Object *object = objects_get(evidence->objects, id);
         if (object->kind != OBJECT_LOCK || tree_call_of(evidence->tree, object->first) == NO_ID)
             continue;
-        const LockedJob job = {thread_calls_find(finder->calls, object->first),
-                               find_destruction(evidence, id), id, NO_ID, false};
+        const CallIndex end = find_destruction(evidence, id);
+        const LockedJob job = {
+            thread_calls_find(finder->calls, object->first), end, end, id, NO_ID, false};
         stack_of(finder, &job)->locks++;
         stack_of(finder, &job)->destroyed += job.end != NO_ID;
         if (job.end != NO_ID)
@@ -308,11 +309,17 @@ void locked_jobs_clear(LockedJobs *jobs)
     g_free(jobs->of_request);
 }
 
-const LockedJob *locked_jobs_holding(const LockedJobs *jobs, CallIndex at)
+const LockedJob *locked_jobs_around(const LockedJobs *jobs, CallIndex at)
 {
-    const uint32_t next = BISECT(i, 0, jobs->all->len, job_at(jobs->all, i)->end <= at);
+    const uint32_t next = BISECT(i, 0, jobs->all->len, job_at(jobs->all, i)->cleared <= at);
     return next < jobs->all->len && job_at(jobs->all, next)->begin <= at ? job_at(jobs->all, next)
                                                                          : NULL;
+}
+
+const LockedJob *locked_jobs_holding(const LockedJobs *jobs, CallIndex at)
+{
+    const LockedJob *job = locked_jobs_around(jobs, at);
+    return job && at < job->end ? job : NULL;
 }
 
 static uint64_t place_of(const Evidence *evidence, InvocationId id)

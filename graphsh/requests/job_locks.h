@@ -8,6 +8,7 @@
 typedef struct {
     /* Its thread's first call on the lock, and the one beyond its last for the request. */
     CallIndex begin, end;
+    CallIndex cleared; /* the call beyond the lock's destruction: until then its thread clears up */
     ObjectId lock;
     RequestId request; /* or NO_ID */
     bool is_sure;
@@ -24,6 +25,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LockedJobs, locked_jobs_clear)
 
 /* The job that a call is part of, or NULL. Takes logarithmic time. */
 const LockedJob *locked_jobs_holding(const LockedJobs *jobs, CallIndex at);
+
+/* Likewise, but also for the calls by which its thread clears up after it. */
+const LockedJob *locked_jobs_around(const LockedJobs *jobs, CallIndex at);
 
 /* Or NULL. */
 static inline const LockedJob *locked_jobs_of_request(const LockedJobs *jobs, RequestId id)

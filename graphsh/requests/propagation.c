@@ -202,15 +202,38 @@ static void label_dispatcher(Propagation *state, SegmentId reader, RequestId id)
         state->backward[source.segment] = sure_label(id);
 }
 
+/* What a walk back from a reply leaves on the segments that it has passed in vain. */
+static const SegmentLabel WITHDRAWN = {NO_ID, CERTAINTY_SURE, false};
+
+/* A thread clears up after a job, and may wake others as it does. So a walk that ends in another
+ * request's job has only found that one thing came after the other, and its labels are withdrawn.
+ */
+static bool ends_in_other_job(const Propagation *state, SegmentId id, RequestId request)
+{
+    const LockedJob *job =
+        locked_jobs_around(state->segments->jobs, state->segments->all[id].begin);
+    const SegmentLabel met = state->backward[id];
+    return job ? job->request != NO_ID && job->request != request
+               : met.owner == NO_ID && met.certainty == WITHDRAWN.certainty;
+}
+
+static void withdraw_labels(Propagation *state, SegmentId id, uint32_t count)
+{
+    while (count-- > 0) {
+        id = source_of(state, id).segment;
+        state->backward[id] = WITHDRAWN;
+    }
+}
+
 /* Goes back until it meets a segment that shows its own request, and tells the queues on the way
  * whether that was the same one. */
-static void label_backward_from(Propagation *state, SegmentId id, RequestId request)
+static void label_backward_from(Propagation *state, SegmentId start, RequestId request)
 {
     ObjectId queues[MAX_QUEUES_ON_PATH];
     uint32_t queue_count = 0;
     Certainty certainty = CERTAINTY_SURE;
     SegmentLabel met;
-    for (;;) {
+    for (SegmentId id = start, passed = 0;; passed++) {
         const WorkSource source = source_of(state, id);
         if (source.segment == NO_ID)
             return;
@@ -218,6 +241,10 @@ static void label_backward_from(Propagation *state, SegmentId id, RequestId requ
         certainty = MIN(certainty, source.backward);
         if (source.queue != NO_ID && queue_count < MAX_QUEUES_ON_PATH)
             queues[queue_count++] = source.queue;
+        if (ends_in_other_job(state, id, request)) {
+            withdraw_labels(state, start, passed);
+            return;
+        }
         if (find_own_label(state, id, &met))
             break;
         met = state->backward[id];

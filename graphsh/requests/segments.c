@@ -149,10 +149,13 @@ static void note_coroutine(Segmenter *state, CallIndex at)
     state->current.sole = open_tasks_sole(state->tasks, segmenter_id_at(state, at));
 }
 
-/* Whatever the thread has read or taken before such a job, the job may be for another request. */
+/* Whatever the thread has read or taken before such a job, the job may be for another request.
+ * What it does once the job's lock is gone is no longer for the job. */
 static void note_locked_job(Segmenter *state, CallIndex at)
 {
     const GArray *jobs = state->jobs->all;
+    if (state->next_job > 0 && g_array_index(jobs, LockedJob, state->next_job - 1).cleared == at)
+        go_on_at(state, at);
     if (state->next_job == jobs->len || g_array_index(jobs, LockedJob, state->next_job).begin != at)
         return;
     state->next_job++;

@@ -21,8 +21,7 @@ def test_each_request_is_found_once_with_its_operation_and_status(rig, attach, t
 
 
 def test_with_one_client_every_grpc_call_is_followed_into_its_own_handler(tmp_path):
-    # check_alone.py holds the limit on doubts.
-    assert faults("grpc-handler", tmp_path, rounds=50, most_doubted=1) == []
+    assert faults("grpc-handler", tmp_path, rounds=50) == []
 
 
 def test_among_eight_a_zeromq_request_has_its_own_handler_or_a_doubt(tmp_path):

@@ -89,3 +89,32 @@ def test_a_sleep_that_the_reader_of_a_batch_keeps_for_itself_is_no_other_calls(t
         server.message("reply", number, write, start=40 * number, size=40)
     assert [(handlers(followed), bool(request["doubts"]))
             for request, followed in follow_all(server, trace)] == [([], True)] * 2
+
+
+def test_clearing_up_after_a_job_is_no_part_of_the_next_request(trace):
+    """Thread 0 reads each call while the worker is still clearing up after the one before."""
+    server = Trace()
+    at, end = server.same_stack, server.accept(2, "127.0.0.1:80", "127.0.0.1:4000")
+
+    def hold(name, time, lock):
+        server.call(at(name), "lock", time, time, lock, thread=1)
+        server.call(at(name, "end"), "unlock", time + 2, time + 2, lock, thread=1)
+
+    for number in range(6):
+        time = 10000 * (number + 1)
+        read = server.recv(at("read"), time, end, 30)
+        server.arrival(read, time, time)
+        server.message("call", number, read, size=30)
+        hold("begin", time + 1000, LOCKS)
+        server.call(at("handler"), "sleep", time + 1100, time + 8000, 0, thread=1)
+        write = server.send(at("reply"), time + 9000, end, 40, thread=1)
+        server.message("reply", number, write, size=40)
+        hold("tell", time + 9100, LOCKS)
+        server.call(at("drain"), "futex_wait", time + 9200, time + 10110, CONDITIONS, thread=1)
+        server.call(at("drained"), "futex_wake", time + 10100, time + 10101, CONDITIONS, 1,
+                    thread=2)
+        hold("clear_up", time + 10200, LOCKS)
+        server.call(at("finish"), "destroy", time + 10300, time + 10300, LOCKS, thread=1)
+    for request, followed in follow_all(server, trace):
+        assert handlers(followed) == ["handler"]
+        assert "clear_up" not in followed.names and request["doubts"] == []
