@@ -8,7 +8,7 @@ COMPLETIONS := $(wildcard packaging/completion/*.bash)
 placed = $(foreach file,$(1),$(file):$(patsubst $(2),$(3),$(file)))
 INSTALLED = $(call placed,$(filter-out $(BUILD)/lib/%,$(PRODUCTS)),$(BUILD)/%,%) \
 	$(call placed,$(filter $(BUILD)/lib/%,$(PRODUCTS)),$(BUILD)/lib/%,lib/heddle/%) \
-	$(call placed,README.md CHANGELOG.md $(wildcard doc/*.*),%,share/doc/heddle/%) \
+	$(call placed,README.md CHANGELOG.md $(wildcard doc/*.* doc/*/*),%,share/doc/heddle/%) \
 	$(call placed,packaging/heddle.service,packaging/%,share/doc/heddle/examples/%) \
 	$(call placed,$(COMPLETIONS),packaging/completion/%.bash,share/bash-completion/completions/%)
 

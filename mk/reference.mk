@@ -1,4 +1,4 @@
 .PHONY: reference
 reference: $(BUILD)/bin/graphsh
 	$< --json -e help | $(PYTHON) mk/reference.py > $(BUILD)/commands.md
-	mv $(BUILD)/commands.md doc/commands.md
+	mv $(BUILD)/commands.md doc/reference/commands.md

@@ -1,4 +1,4 @@
-/* What a view adds for the sequence layout (doc/formats.md), checked as a View is. */
+/* What a view adds for the sequence layout, checked as a View is. */
 #pragma once
 
 #include "viz/view.h"

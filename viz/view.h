@@ -1,5 +1,5 @@
-/* A view as read from JSON (doc/formats.md). Every index in it has been checked, and no string
- * is NULL: what the JSON leaves out is "". */
+/* A view as read from JSON (doc/reference/formats.md). Every index in it has been checked, and no
+ * string is NULL: what the JSON leaves out is "". */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* Reads the descriptions of programs' own lock functions: see doc/locks.md. */
+/* Reads the descriptions of programs' own lock functions: see doc/reference/locks.md. */
 #pragma once
 
 #include "collector/capture/lock_function.h"

@@ -1,5 +1,5 @@
-/* What a trace says that each invocation was caused by. doc/requests.md has the rules. Finding them
- * all takes linear time. */
+/* What a trace says that each invocation was caused by. doc/reference/requests.md has the rules.
+ * Finding them all takes linear time. */
 #pragma once
 
 #include "graphsh/causes/cause.h"

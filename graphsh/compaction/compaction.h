@@ -1,6 +1,7 @@
-/* A graph as compacted (doc/profiles.md). A place is a call path, and is shown as a prefix of its
- * function's path. A caller and callee that are shown alike are one box, and so are siblings.
- * viz/page/compaction.js does the same in the browser, and a test holds the two together. */
+/* A graph as compacted (doc/reference/language.md). A place is a call path, and is shown as a
+ * prefix of its function's path. A caller and callee that are shown alike are one box, and so are
+ * siblings. viz/page/compaction.js does the same in the browser, and a test holds the two
+ * together. */
 #pragma once
 
 #include "graphsh/compaction/prefixes.h"

@@ -1,5 +1,5 @@
-/* A cost model, as read from its file. doc/budgets.md has the format. It never changes, and those
- * who keep it take a reference. */
+/* A cost model, as read from its file. doc/reference/metrics.md has the format. It never changes,
+ * and those who keep it take a reference. */
 #pragma once
 
 #include "common/pattern.h"

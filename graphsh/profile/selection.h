@@ -5,7 +5,7 @@
 #include "graphsh/objects/objects.h"
 #include "graphsh/requests/requests.h"
 
-/* Each of these narrows `chosen`, a set of invocations, by what the user typed (doc/analyses.md).
+/* Each of these narrows `chosen`, a set of invocations, by what the user typed.
  * A name that fits nothing in the input is an error. */
 
 /* `from` and `to` are marks or times, or NULL. Only what a recording has a time for stays. */

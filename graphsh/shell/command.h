@@ -1,6 +1,6 @@
 /* The command table, behind dispatch, argument checks, usage lines, help, completion and
- * doc/commands.md (`make reference`). A file in
- * graphsh/commands/ holds one topic's functions and rows, and ends with COMMAND_TOPIC:
+ * doc/reference/commands.md (`make reference`). A file in graphsh/commands/
+ * holds one topic's functions and rows, and ends with COMMAND_TOPIC:
  *
  *     static const Command commands[] = {
  *         {.name = "count", .parameters = {REQUIRED(ARG_GRAPH, "G")}, .run = run_count,

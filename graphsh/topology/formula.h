@@ -1,5 +1,5 @@
-/* The simplest formula in one parameter that fits some measurements. doc/topology.md has the
- * rules. */
+/* The simplest formula in one parameter that fits some measurements. doc/reference/topology.md has
+ * the rules. */
 #pragma once
 
 #include "graphsh/topology/fraction.h"

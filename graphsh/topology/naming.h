@@ -1,4 +1,5 @@
-/* Gives abstract nodes names that tell them apart. doc/topology.md has the order of the clues. */
+/* Gives abstract nodes names that tell them apart. doc/reference/topology.md has the order of the
+ * clues. */
 #pragma once
 
 #include "graphsh/topology/node_table.h"

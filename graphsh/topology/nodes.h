@@ -1,6 +1,6 @@
-/* Abstract nodes: the threads and processes that were made in one context. doc/topology.md has the
- * rules. They are found from everything loaded, so no filter changes a thread's node or its name.
- */
+/* Abstract nodes: the threads and processes that were made in one context.
+ * doc/reference/topology.md has the rules. They are found from everything loaded, so no filter
+ * changes a thread's node or its name. */
 #pragma once
 
 #include "graphsh/causes/channels.h"

@@ -1,4 +1,4 @@
-/* Measures who exists in a graph and who talks to whom. doc/topology.md has the rules. */
+/* Measures who exists in a graph and who talks to whom. doc/reference/topology.md has the rules. */
 #pragma once
 
 #include "graphsh/causes/causes.h"

@@ -1,4 +1,4 @@
-/* The data behind the page that `render` writes as HTML (doc/profiles.md). */
+/* The data behind the page that `render` writes as HTML (doc/reference/pictures.md). */
 #pragma once
 
 #include "graphsh/model/context.h"

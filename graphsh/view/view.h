@@ -1,5 +1,5 @@
-/* A view turns a graph into the boxes and arrows that heddle-viz draws (doc/pictures.md). Each
- * takes time linear in the graph, and bounds the number of its boxes. */
+/* A view turns a graph into the boxes and arrows that heddle-viz draws (doc/reference/pictures.md).
+ * Each takes time linear in the graph, and bounds the number of its boxes. */
 #pragma once
 
 #include "graphsh/model/context.h"

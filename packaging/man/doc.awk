@@ -7,6 +7,8 @@ function without_links(text,    done, link, label, target) {
         label = substr(link, 1, index(link, "](") - 1)
         target = substr(link, length(label) + 3)
         sub(/#.*/, "", target)
+        if (target != "" && FILENAME ~ /reference\// && !sub(/^\.\.\//, "", target))
+            target = "reference/" target
         done = done substr(text, 1, RSTART - 1) label (target ~ /\.md$/ ? " (*" target "*)" : "")
         text = substr(text, RSTART + RLENGTH)
     }

@@ -20,7 +20,7 @@ def log_of(tmp_path, *stacks):
 def test_filters_lists_each_shipped_filter_with_its_usage():
     rows, = harness.graphsh_json(EXAMPLE, "filters")
     assert [row["name"] for row in rows] == FILTERS
-    manual = (harness.ROOT / "doc/filters.md").read_text()
+    manual = (harness.ROOT / "doc/reference/language.md").read_text()
     for row in rows:
         assert row["usage"] in (f"source {row['name']} [GRAPH]",
                                 f"source {row['name']} PATTERN [GRAPH]")

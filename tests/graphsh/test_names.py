@@ -97,7 +97,7 @@ def test_source_lines_are_described_and_in_the_tooltip_with_the_original_name(tm
 
 
 def test_the_manual_s_short_names_are_printed_and_match_as_patterns(tmp_path):
-    manual = (harness.ROOT / "doc/names.md").read_text()
+    manual = (harness.ROOT / "doc/reference/names.md").read_text()
     section = manual.split("## Short names")[1].split("\n## ")[0]
     pairs = re.findall(r"^\| `(.*)` \| `(.*)` \|$", section, re.MULTILINE)
     assert len(pairs) == 4

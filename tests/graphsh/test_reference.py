@@ -24,8 +24,8 @@ def server_trace(tmp_path_factory):
 
 def test_the_reference_is_current():
     page = harness.run(sys.executable, harness.ROOT / "mk/reference.py", input=HELP).stdout
-    is_current = (harness.ROOT / "doc/commands.md").read_text() == page
-    assert is_current, "doc/commands.md is out of date; remake it with: make reference"
+    is_current = (harness.ROOT / "doc/reference/commands.md").read_text() == page
+    assert is_current, "doc/reference/commands.md is out of date; run: make reference"
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command["name"])

@@ -70,9 +70,9 @@ def test_help_man_page_and_completion_have_the_same_options(command):
 
 
 @pytest.mark.parametrize("page, source", [
-    ("heddle.1", "recording"), ("heddle.1", "names"), ("graphsh.1", "shell"),
-    ("heddle-trace.5", "trace-format"), ("graphsh-language.7", "language"),
-    ("graphsh-commands.7", "commands")])
+    ("heddle.1", "recording"), ("heddle.1", "reference/recording"), ("heddle.1", "reference/names"),
+    ("graphsh.1", "reference/shell"), ("heddle-trace.5", "trace-format"),
+    ("graphsh-language.7", "reference/language"), ("graphsh-commands.7", "reference/commands")])
 def test_a_man_page_has_all_the_words_and_code_of_its_page_of_the_manual(page, source):
     text = (ROOT / f"doc/{source}.md").read_text()
     code = re.findall(r"^    (\S.*)|`([^`]+)`", text, re.MULTILINE)

@@ -22,7 +22,7 @@ def outline(page):
 
 def test_the_readme_s_commands_explain_a_running_server_and_draw_the_demo(tmp_path):
     explain, demo, *tests = (step.command for step in steps_in((ROOT / "README.md").read_text()))
-    assert tests == ["make check", "make test"]
+    assert tests == ["make test"]
 
     program, target = demo.split()
     assert program == "make"
@@ -37,6 +37,12 @@ def test_the_readme_s_commands_explain_a_running_server_and_draw_the_demo(tmp_pa
         said = harness.heddle(*words, cwd=tmp_path).stdout
     assert re.search(r"^nginx +GET .*^Of \S+ \S+, \d+% was spent ", said, re.MULTILINE | re.DOTALL)
     assert "redis-server" in Page(tmp_path / "explain.svg").text
+
+
+def test_the_readme_s_picture_is_the_page_of_its_command():
+    readme = (ROOT / "README.md").read_text()
+    page = Page(ROOT / re.search(r'src="(.*?)"', readme)[1])
+    assert steps_in(readme)[0].shown[-1] in page.text
 
 
 def test_the_tutorial_prints_what_it_shows_and_finds_its_answer(tmp_path):

@@ -4,9 +4,9 @@ import re
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
-SOURCE_FOLDERS = ("collector", "graphsh", "mk", "packaging", "preload", "samples", "steer", "trace",
-                  "viz")
+PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").rglob("*.md"))]
+SOURCE_FOLDERS = ("collector", "common", "graphsh", "locks", "mk", "packaging", "preload",
+                  "samples", "steer", "trace", "viz")
 
 
 def prose_of(page):
@@ -27,7 +27,8 @@ def anchors_in(page):
 
 
 def test_each_link_leads_to_a_file_and_to_one_section():
-    assert [(page.name, file.name, anchor) for page in PAGES for file, anchor in links_in(page)
+    assert [(page.name, file.name, anchor) for page in [*PAGES, ROOT / "CHANGELOG.md"]
+            for file, anchor in links_in(page)
             if not file.exists() or anchor and anchors_in(file).count(anchor) != 1] == []
 
 
@@ -37,7 +38,7 @@ def test_the_readme_leads_to_every_page():
 
 def test_the_pages_that_the_source_names_exist():
     named = {name for folder in SOURCE_FOLDERS for file in (ROOT / folder).rglob("*")
-             if file.is_file() for name in re.findall(rb"doc/[\w-]+\.md", file.read_bytes())}
+             if file.is_file() for name in re.findall(rb"doc/[\w/-]+\.md", file.read_bytes())}
     assert named and [name for name in named if not (ROOT / name.decode()).exists()] == []
 
 

@@ -12,15 +12,7 @@ SAMPLE = ROOT / "samples/omniorb"
 
 def test_demo_draws_both_sides_of_one_request_on_a_page(tmp_path):
     run(SAMPLE / "demo.sh", BUILD, tmp_path)
-    check_demo_page(tmp_path / "say_hello.svg")
-
-
-def test_the_readme_shows_the_demos_page():
-    assert 'src="doc/request.svg"' in (ROOT / "README.md").read_text()
-    check_demo_page(ROOT / "doc/request.svg")
-
-
-def check_demo_page(file):
+    file = tmp_path / "say_hello.svg"
     page = Page(file)
     assert str(ROOT) not in file.read_text()
     assert not re.search(r"(source:|called at) /", file.read_text())

@@ -1,4 +1,4 @@
-// The data that graphsh put in the page (doc/profiles.md), and what follows from it alone.
+// The data that graphsh put in the page, and what follows from it alone.
 
 /**
  * @typedef {object} Prefix The first parts of a function's path.
