@@ -183,8 +183,19 @@ static void restart_if_empty(Ring *ring)
     ring->limit = 0;
     ring->restart = start;
     ring->head = start;
-    if (ring->oversized && atomic_exchange(&ring->oversized, false))
-        ring_map_shrink();
+    if (!ring->oversized || !atomic_exchange(&ring->oversized, false) || self.view == ring)
+        return;
+    ring_map_shrink();
+    if (ring_map_allows_marks())
+        ring_map_grow(FIRST_PAGE_SLOTS);
+}
+
+/* If it started again whenever the collector had emptied it, a thread that needs a view for its
+ * fast way might never get one. */
+static bool has_to_outgrow_first_page(const Ring *ring)
+{
+    return self.view == ring && ring->head % RING_SLOTS <= FIRST_PAGE_SLOTS &&
+           ring_map_allows_marks();
 }
 
 static bool reach(const Ring *ring, uint64_t slots)
@@ -203,7 +214,8 @@ static bool make_room(Ring *ring, uint64_t slots, WaitMode wait)
         ring->limit = 0;
     if (!ring_map_retire_marked_view())
         return false;
-    restart_if_empty(ring);
+    if (!has_to_outgrow_first_page(ring))
+        restart_if_empty(ring);
     if (reach(ring, slots))
         return ensure(has_room, ring, slots, wait);
     /* It cannot grow, so it must be emptied. */

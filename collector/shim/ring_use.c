@@ -1,6 +1,8 @@
 #include "collector/shim/ring_use.h"
 
-enum { REVIEWS_PER_JUDGEMENT = 5, OVERSIZED_FACTOR = 8 };
+/* To free a ring's pages and fault them in again costs more than the calls that they hold. So a
+ * pause of a second between two bursts leaves them alone. */
+enum { REVIEWS_PER_JUDGEMENT = 15, OVERSIZED_FACTOR = 8 };
 
 void ring_use_note(RingUse *use, uint64_t from, uint64_t to)
 {

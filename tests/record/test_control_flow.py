@@ -57,12 +57,23 @@ def test_a_handler_that_records_and_returns_loses_no_call_and_repeats_none(progr
     assert len(posts) == 2 and posts == sorted(map(int, re.findall(r"posts (\d+)", said.stdout)))
 
 
-def test_without_rseq_a_call_makes_no_system_call(program, trace):
+def count_mask_changes_without_rseq(trace, *command):
     log = trace.parent / "strace.log"
-    harness.run("strace", "-f", "-e", "trace=rt_sigprocmask", "-o", log, *harness.recorder(trace),
-                program(harness.ROOT / "tests/bench/programs/lock-storm.c"), 10_000, 32, 1, 1,
-                env=NO_RSEQ)
-    assert harness.info(trace)["events"] >= 20_000 > 10 * log.read_text().count("rt_sigprocmask(")
+    harness.run("strace", "-f", "--seccomp-bpf", "-e", "trace=rt_sigprocmask", "-o", log,
+                *harness.recorder(trace), *command, env=NO_RSEQ)
+    return log.read_text().count("rt_sigprocmask(")
+
+
+def test_without_rseq_a_call_makes_no_system_call(program, trace):
+    storm = program(harness.ROOT / "tests/bench/programs/lock-storm.c")
+    changes = count_mask_changes_without_rseq(trace, storm, 10_000, 32, 1, 1)
+    assert harness.info(trace)["events"] >= 20_000 > 10 * changes
+
+
+def test_that_holds_for_a_thread_whose_ring_the_collector_keeps_empty(program, trace):
+    changes = count_mask_changes_without_rseq(trace, program(SOURCE), "slower_than_the_collector")
+    # A call that holds signals makes two changes. The collector may cause ten such calls a second.
+    assert harness.info(trace)["events"] >= 1000 and changes < 2 * 1000
 
 
 @either_way_of_publishing

@@ -88,6 +88,15 @@ CASE(handlers_return_into_busy_wrappers)
     FACT(handlers_posts, handlers_posts);
 }
 
+CASE(slower_than_the_collector)
+{
+    for (int i = 0; i < 500; i++) {
+        sem_post(&counter);
+        sem_post(&counter);
+        usleep(2000);
+    }
+}
+
 NOINLINE void below_a_guard_page(void)
 {
     probe_lock();
