@@ -1,6 +1,6 @@
 /* The plan by which a program is steered. graphsh writes it, heddle puts it in shared memory, and
  * libheddle-steer.so follows it in every process. All three are of one build, so it may change
- * freely. doc/architecture.md has the design. */
+ * freely. */
 #pragma once
 
 #include "common/ids.h"
