@@ -2,7 +2,8 @@ SHIM_OBJECTS := $(call objects_in,preload)
 VERSION_MAP := preload/arch/$(ARCH)/versions.map
 
 # The shim runs inside other people's programs: it takes no sanitizer, and the compiler may not
-# turn its loops into calls of memcpy or strlen, which the program might have replaced.
+# turn its loops into calls of memcpy or strlen, which the program might have replaced. The stack
+# protector and _FORTIFY_SOURCE would add such calls too.
 $(SHIM_OBJECTS): PART_CFLAGS = -O2 -fPIC -fvisibility=hidden -fno-sanitize=all -fno-builtin \
 	-fno-tree-loop-distribute-patterns -fno-reorder-blocks-and-partition \
 	-fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE

@@ -6,6 +6,7 @@ VIZ_LIBS := $(call library_libs,glib-2.0 jansson libgvc) -liberty -lm
 $(VIZ_OBJECTS): PART_CFLAGS = $(VIZ_CFLAGS)
 
 # The page's modules become one script: each loses its imports, and comes after what it extends.
+# So an import must take one line, and top-level names must differ across modules.
 PAGE_MODULES := profile format dom svg compaction commands search view_state explorer viewport pane \
 	tree_layout tree table functions flame diagram latency_plot critical_path list requests \
 	tabs search_field toolbar main
