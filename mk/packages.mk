@@ -45,6 +45,9 @@ PACKAGES_confinement := libseccomp-dev python3-seccomp systemd
 PACKAGES_test += $(PACKAGES_confinement) liburing-dev
 # The headers of the interpreter whose frames are read.
 PACKAGES_test += libpython3-dev
+# For hosts made of namespaces, and the model of their reservations.
+PACKAGES_hosts := openssh-client openssh-server avahi-daemon avahi-utils dbus-daemon iproute2 nftables
+PACKAGES_test += $(PACKAGES_hosts) spin
 PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd
@@ -53,7 +56,7 @@ PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
 	strace elfutils libc6-dbg libcmocka-dev uftrace valgrind linux-perf mawk time $(PACKAGES_real) \
 	$(PACKAGES_confinement) ltrace bpftrace libmemcached-tools mariadb-client nghttp2-client \
-	golang-go wrk
+	golang-go wrk $(PACKAGES_hosts)
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

@@ -37,12 +37,13 @@ as_root apt-get update -qq || true
 
 # Debian starts and enables a server as it is installed. The tests run their own copies, so offline
 # mode holds back the start, and what became enabled is disabled again.
-wanted=/etc/systemd/system/multi-user.target.wants
-before=" $(echo "$wanted"/*) "
+# A socket unit, such as Avahi's, would start its service on demand.
+units=/etc/systemd/system
+before=" $(echo "$units"/multi-user.target.wants/* "$units"/sockets.target.wants/*) "
 as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "$@"
 [ -d /run/systemd/system ] || exit 0
-for unit in "$wanted"/*; do
+for unit in "$units"/multi-user.target.wants/* "$units"/sockets.target.wants/*; do
     case $before in
     *" $unit "*) ;;
     *) as_root systemctl disable "${unit##*/}" ;;

@@ -41,7 +41,8 @@ typedef struct {
     const char *socket, *folder;
     uid_t allowed_users[MAX_ALLOWED_USERS];
     size_t allowed_count;
-    bool stopped;
+    bool stopped, advertises;
+    double lease_s; /* 0 if it was not given */
 
     GStrv at, at_types;        /* NULL if there are none */
     GPtrArray *lock_functions; /* LockFunction: the user's, and then the defaults */

@@ -2,6 +2,7 @@
 #include "collector/cli/commands.h"
 #include "collector/cli/options.h"
 #include "collector/daemon/control.h"
+#include "collector/hosts/commands.h"
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
 #include "common/release.h"
@@ -16,6 +17,7 @@ static const struct {
     int (*run)(const RecordOptions *options);
     const char *usage, *summary;
     bool (*run_unparsed)(int argc, char **argv, GError **error); /* it has its own options */
+    int (*run_for_status)(int argc, char **argv);                /* and its own exit statuses too */
 } commands[] = {
     {"explain", "draw one of a server's requests, and say where its time went", explain_main,
      "explain [-o PAGE] [--slowest] [OPTION...] (TARGET | -- PROGRAM [ARG...])",
@@ -43,6 +45,11 @@ static const struct {
      .summary =
          "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH."},
     {"ctl", "start, stop, mark or copy a daemon's recording", .run_unparsed = ctl_main},
+    {"hosts", "list the free daemons on the local network", .run_unparsed = hosts_main},
+    {"gather", "record several hosts together, and bring their traces home",
+     .run_for_status = gather_main},
+    {"relay", "connect a gather to this host's daemon; gather runs it through ssh",
+     .run_unparsed = relay_main},
     {"info", "say what a trace holds", .run_unparsed = info_main},
     {"symbolize", "add names and source lines from debug files to a trace", symbolize_main,
      "symbolize FILE [OPTION...]",
@@ -58,9 +65,19 @@ static void print_help(void)
     puts("\nEach command takes --help. graphsh opens the traces.");
 }
 
-int main(int argc, char **argv)
+static int run_command(size_t row, int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
+    if (commands[row].run)
+        return options_run(argc, argv, commands[row].run, commands[row].usage,
+                           commands[row].summary);
+    if (commands[row].run_for_status)
+        return commands[row].run_for_status(argc, argv);
+    return commands[row].run_unparsed(argc, argv, &error) ? 0 : say_failure(error);
+}
+
+int main(int argc, char **argv)
+{
     if (g_strcmp0(argv[0], KEEPER_NAME) == 0)
         return keeper_main();
     if (argc < 2 || g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, argv[1])) {
@@ -73,10 +90,7 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(argv[1], commands[i].name))
-            return commands[i].run ? options_run(argc - 1, argv + 1, commands[i].run,
-                                                 commands[i].usage, commands[i].summary)
-                   : commands[i].run_unparsed(argc - 1, argv + 1, &error) ? 0
-                                                                          : say_failure(error);
+            return run_command(i, argc - 1, argv + 1);
     say("no command is called '%s'; see heddle --help", argv[1]);
     return EXIT_OWN_FAILURE;
 }

@@ -1,7 +1,9 @@
 #include "collector/cli/options.h"
 
 #include "collector/capture/boundaries.h"
+#include "collector/hosts/protocol.h"
 #include "collector/os/say.h"
+#include "collector/os/seconds.h"
 #include "collector/probes/lock_files.h"
 #include "common/arrays.h"
 #include "common/fail.h"
@@ -96,28 +98,27 @@ static bool take_runs(RecordOptions *options, const char *value, GError **error)
            fail(error, "--runs needs a whole number above 0, not '%s'", value);
 }
 
-static bool take_seconds(const char *option, const char *value, double *seconds, GError **error)
-{
-    char *end = NULL;
-    *seconds = g_ascii_strtod(value, &end);
-    return (!*end && *seconds > 0 && *seconds < G_MAXUINT / 1000) ||
-           fail(error, "%s needs a number of seconds, up to 49 days' worth, not '%s'", option,
-                value);
-}
-
 static bool take_duration(RecordOptions *options, const char *value, GError **error)
 {
-    return take_seconds("--duration", value, &options->duration_s, error);
+    return seconds_parse("--duration", value, &options->duration_s, error);
 }
 
 static bool take_last(RecordOptions *options, const char *value, GError **error)
 {
-    return take_seconds("--last", value, &options->last_s, error);
+    return seconds_parse("--last", value, &options->last_s, error);
 }
 
 static bool take_patience(RecordOptions *options, const char *value, GError **error)
 {
-    return take_seconds("--patience", value, &options->patience_s, error);
+    return seconds_parse("--patience", value, &options->patience_s, error);
+}
+
+static bool take_lease(RecordOptions *options, const char *value, GError **error)
+{
+    return (seconds_parse("--lease", value, &options->lease_s, NULL) &&
+            options->lease_s >= MIN_LEASE_S && options->lease_s <= MAX_LEASE_S) ||
+           fail(error, "--lease needs a number of seconds from %d to %d, not '%s'", MIN_LEASE_S,
+                MAX_LEASE_S, value);
 }
 
 static bool take_sample(RecordOptions *options, const char *value, GError **error)
@@ -263,6 +264,10 @@ static const struct {
     {"dir", 0, "DIR", "the folder for its traces", FIELD(folder), .commands = FOR_DAEMON},
     {"stopped", 0, NULL, "record nothing until heddle ctl start", FIELD(stopped),
      .commands = FOR_DAEMON},
+    {"advertise", 0, NULL, "let heddle hosts list it while it is free; implies --stopped",
+     FIELD(advertises), .commands = FOR_DAEMON},
+    {"lease", 0, "SECONDS", "how long a silent heddle gather keeps its reservation (30)",
+     .take = take_lease, .commands = FOR_DAEMON},
     {"allow-user", 0, "USER", "let this user's processes join too; repeatable", .take = take_user,
      .commands = FOR_DAEMON},
 };

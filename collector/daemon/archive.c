@@ -2,6 +2,7 @@
 
 #include "collector/os/say.h"
 #include "collector/symbolize/symbolize.h"
+#include "common/fail.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -98,10 +99,13 @@ bool archive_stop(Archive *archive, GError **error)
     g_clear_handle_id(&archive->duration_source, g_source_remove);
     g_clear_pointer(&archive->sampler, sampler_free);
     watcher_end_trace(archive->watcher);
-    const bool whole = collector_end_trace(archive->collector, error);
+    g_autoptr(GError) failure = NULL;
+    const bool whole = collector_end_trace(archive->collector, &failure);
     malloc_trim(0);
+    g_free(archive->last_failure);
+    archive->last_failure = whole ? NULL : g_strdup(failure->message);
     if (!whole)
-        return false;
+        return fail(error, "%s", failure->message);
     say("closed %s", path);
     symbolize_in_background(path, archive->options->debug);
     return true;

@@ -8,7 +8,8 @@ typedef struct {
     const RecordOptions *options;
     Capture *capture;
     Collector *collector;
-    char *path; /* of the open trace; NULL while stopped */
+    char *path;         /* of the open trace; NULL while stopped */
+    char *last_failure; /* why the last trace could not be written to its end, or NULL */
     Watcher *watcher;
     Sampler *sampler; /* only while a trace is open, and if the options need it */
     guint duration_source;

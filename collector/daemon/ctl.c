@@ -14,7 +14,7 @@ enum { TIMEOUT_S = 60 };
 
 typedef struct {
     char *socket;
-    gboolean json;
+    gboolean json, force;
     const char *operand;
     json_t *reply;
     int fd; /* that came with it, or -1 */
@@ -22,12 +22,12 @@ typedef struct {
 
 static json_int_t number(const ControlCall *exchange, const char *name)
 {
-    return json_integer_value(json_object_get(exchange->reply, name));
+    return message_number(exchange->reply, name);
 }
 
 static const char *text(const ControlCall *exchange, const char *name)
 {
-    return json_string_value(json_object_get(exchange->reply, name));
+    return message_text(exchange->reply, name);
 }
 
 static bool show_status(const ControlCall *exchange, G_GNUC_UNUSED GError **error)
@@ -38,6 +38,10 @@ static bool show_status(const ControlCall *exchange, G_GNUC_UNUSED GError **erro
     if (trace)
         printf("trace      %s\nbytes      %lld\nlost       %lld\n", trace,
                number(exchange, "bytes"), number(exchange, "lost"));
+    if (text(exchange, "holder"))
+        say_answer("held by    %s", text(exchange, "holder"));
+    if (number(exchange, "waiting"))
+        printf("waiting    %lld\n", number(exchange, "waiting"));
     return true;
 }
 
@@ -85,16 +89,15 @@ static bool ask(ControlCall *exchange, const Verb *verb, GError **error)
     const char *mark = g_str_equal(verb->name, "mark") ? exchange->operand : "";
     if (strlen(mark) > MAX_MARK_BYTES)
         return fail(error, "a mark can have at most %d bytes", MAX_MARK_BYTES);
-    g_autofree char *valid = g_utf8_make_valid(mark, -1);
-    json_auto_t *request = json_pack("{ss ss}", "command", verb->name, "text", valid);
-    g_autofree char *message = json_dumps(request, JSON_COMPACT);
+    json_auto_t *request = json_pack("{ss so sb}", "command", verb->name, "text",
+                                     control_text(mark), "force", exchange->force);
     const int fd = message_connect(exchange->socket);
     if (fd < 0)
         return fail(error, "cannot reach a daemon at %s: %s", exchange->socket, g_strerror(errno));
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = TIMEOUT_S},
                sizeof(struct timeval));
     char answer[MAX_CONTROL_BYTES];
-    const ssize_t size = message_send(fd, message, strlen(message), -1)
+    const ssize_t size = control_send(fd, request, -1)
                              ? message_receive(fd, answer, sizeof answer, &exchange->fd)
                              : -1;
     close(fd);
@@ -119,6 +122,8 @@ static const Verb *parse(ControlCall *exchange, int argc, char **argv, GError **
     const GOptionEntry entries[] = {
         {"socket", 0, 0, G_OPTION_ARG_FILENAME, &exchange->socket, "the daemon's socket", "PATH"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &exchange->json, "print the answer as JSON", NULL},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &exchange->force,
+         "let stop end the reservation of a heddle gather", NULL},
         {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("COMMAND");
     g_autofree char *summary = describe_verbs();

@@ -10,17 +10,24 @@
 #include <glib-unix.h>
 #include <sys/stat.h>
 
+typedef struct {
+    Archive archive;
+    Reservations *reservations;
+} Daemon;
+
 static void maintain(void *context)
 {
-    Archive *archive = context;
+    Daemon *daemon = context;
+    Archive *archive = &daemon->archive;
     if (archive->path && recording_has_failed(archive->capture->recording))
         archive_stop_and_say(archive);
     trimmer_run(archive);
+    reservations_update_advertisement(daemon->reservations);
 }
 
 static bool admits(void *context, uid_t user)
 {
-    const RecordOptions *options = ((Archive *)context)->options;
+    const RecordOptions *options = ((Daemon *)context)->archive.options;
     for (size_t i = 0; i < options->allowed_count; i++)
         if (options->allowed_users[i] == user)
             return true;
@@ -29,12 +36,13 @@ static bool admits(void *context, uid_t user)
 
 static void watch(void *context, pid_t pid)
 {
-    archive_watch(context, pid);
+    archive_watch(&((Daemon *)context)->archive, pid);
 }
 
 static void answer(void *context, int socket, uid_t user, const char *text, size_t size)
 {
-    requests_answer(context, socket, user, text, size);
+    Daemon *daemon = context;
+    requests_answer(&daemon->archive, daemon->reservations, socket, user, text, size);
 }
 
 static gboolean take_signal(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
@@ -87,19 +95,26 @@ static bool serve(const RecordOptions *options, int listener, int signals, GErro
     g_autoptr(Capture) capture = capture_new(options, error);
     if (!capture)
         return false;
-    Archive archive = {.options = options, .capture = capture};
+    Daemon daemon = {.archive = {.options = options, .capture = capture}};
+    Archive *archive = &daemon.archive;
+    g_autoptr(Reservations) reservations = reservations_new(archive, error);
+    if (!reservations)
+        return false;
+    daemon.reservations = reservations;
     bool ending = false;
-    g_autoptr(Collector) collector = collector_new_at(listener, capture, &hooks, &archive, error);
-    archive.collector = collector;
+    g_autoptr(Collector) collector = collector_new_at(listener, capture, &hooks, &daemon, error);
+    archive->collector = collector;
     g_autoptr(Watcher) watcher =
         collector ? watcher_new(collector, options, NULL, NULL, error) : NULL;
-    archive.watcher = watcher;
-    if (!watcher || (!options->stopped && !archive_start(&archive, error)))
+    archive->watcher = watcher;
+    if (!watcher || (!options->stopped && !options->advertises && !archive_start(archive, error)))
         return false;
     g_unix_fd_add(signals, G_IO_IN, take_signal, &ending);
     while (!ending)
         g_main_context_iteration(NULL, true);
-    return archive_stop(&archive, error);
+    const bool whole = archive_stop(archive, error);
+    g_free(archive->last_failure);
+    return whole;
 }
 
 static bool run_daemon(const RecordOptions *options, GError **error)

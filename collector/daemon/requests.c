@@ -1,6 +1,6 @@
 #include "collector/daemon/requests.h"
 
-#include "collector/os/message.h"
+#include "collector/daemon/control.h"
 #include "common/fail.h"
 
 #include <errno.h>
@@ -10,16 +10,12 @@
 
 typedef struct {
     Archive *archive;
-    const char *text;
+    Reservations *reservations;
+    int socket;
+    const json_t *asked;
     json_t *reply;
     int fd; /* to send with it, or -1 */
 } CtlRequest;
-
-static json_t *text_or_null(const char *text)
-{
-    g_autofree char *shown = text ? g_utf8_make_valid(text, -1) : NULL;
-    return shown ? json_string(shown) : json_null();
-}
 
 static bool report_status(CtlRequest *request, G_GNUC_UNUSED GError **error)
 {
@@ -29,21 +25,37 @@ static bool report_status(CtlRequest *request, G_GNUC_UNUSED GError **error)
     RECORDING_LOCKED(recording);
     json_object_update_new(request->reply,
                            json_pack("{sb so sI sI sI}", "recording", archive->path != NULL,
-                                     "trace", text_or_null(archive->path), "processes",
+                                     "trace", control_text(archive->path), "processes",
                                      (json_int_t)g_hash_table_size(archive->capture->tasks->by_pid),
                                      "bytes", (json_int_t)trace_writer_size(recording->writer),
                                      "lost", (json_int_t)recording->lost));
+    json_object_update_new(request->reply,
+                           json_pack("{so si}", "holder",
+                                     control_text(reservations_holder(request->reservations)),
+                                     "waiting", (int)reservations_waiting(request->reservations)));
     return true;
+}
+
+static bool is_unreserved(const CtlRequest *request, GError **error)
+{
+    const char *holder = reservations_holder(request->reservations);
+    return !holder ||
+           fail(error, "the daemon is held by the heddle gather of %s; stop --force takes it away",
+                holder);
 }
 
 static bool start(CtlRequest *request, GError **error)
 {
-    return archive_start(request->archive, error) && report_status(request, error);
+    return is_unreserved(request, error) && archive_start(request->archive, error) &&
+           report_status(request, error);
 }
 
 static bool stop(CtlRequest *request, GError **error)
 {
-    json_object_set_new(request->reply, "closed", text_or_null(request->archive->path));
+    if (!json_is_true(json_object_get(request->asked, "force")) && !is_unreserved(request, error))
+        return false;
+    json_object_set_new(request->reply, "closed", control_text(request->archive->path));
+    reservations_revoke(request->reservations);
     return archive_stop(request->archive, error) && report_status(request, error);
 }
 
@@ -59,7 +71,8 @@ static bool mark(CtlRequest *request, GError **error)
         return false;
     RECORDING_LOCKED(recording);
     trace_writer_add_note(recording->writer,
-                          &(TraceNote){NOTE_MARK, clock_now_ns(&recording->clock), request->text});
+                          &(TraceNote){NOTE_MARK, clock_now_ns(&recording->clock),
+                                       message_text(request->asked, "text") ?: ""});
     return true;
 }
 
@@ -88,36 +101,38 @@ static bool snapshot(CtlRequest *request, GError **error)
     return true;
 }
 
-static bool carry_out(CtlRequest *request, uid_t asker, json_t *asked, GError **error)
+static bool greet(CtlRequest *request, GError **error)
+{
+    return reservations_greet(request->reservations, request->socket, request->asked,
+                              request->reply, error);
+}
+
+static bool carry_out(CtlRequest *request, uid_t asker, GError **error)
 {
     static const struct {
         const char *name;
         bool (*run)(CtlRequest *request, GError **error);
-    } commands[] = {{"status", report_status},
-                    {"start", start},
-                    {"stop", stop},
-                    {"mark", mark},
-                    {"snapshot", snapshot}};
-    const char *name = NULL;
+    } commands[] = {{"status", report_status}, {"start", start}, {"stop", stop}, {"mark", mark},
+                    {"snapshot", snapshot},    {"hello", greet}};
     if (asker != 0 && asker != geteuid())
         return fail(error, "only root and the daemon's own user may control it");
-    if (json_unpack(asked, "{ss ss}", "command", &name, "text", &request->text) == 0)
-        for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-            if (g_str_equal(name, commands[i].name))
-                return commands[i].run(request, error);
-    return fail(error, "the daemon does not know that request; is it another version of heddle?");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_strcmp0(message_text(request->asked, "command"), commands[i].name) == 0)
+            return commands[i].run(request, error);
+    return fail(error, UNKNOWN_REQUEST);
 }
 
-void requests_answer(Archive *archive, int socket, uid_t asker, const char *text, size_t size)
+void requests_answer(Archive *archive, Reservations *reservations, int socket, uid_t asker,
+                     const char *text, size_t size)
 {
     json_auto_t *asked = json_loadb(text, size, 0, NULL);
     json_auto_t *reply = json_object();
-    CtlRequest request = {archive, "", reply, -1};
+    CtlRequest request = {archive, reservations, socket, asked, reply, -1};
     g_autoptr(GError) error = NULL;
-    if (!carry_out(&request, asker, asked, &error))
-        json_object_set_new(reply, "error", text_or_null(error->message));
-    g_autofree char *answer = json_dumps(reply, JSON_COMPACT);
-    message_send(socket, answer, strlen(answer), request.fd);
+    if (!carry_out(&request, asker, &error))
+        json_object_set_new(reply, "error", control_text(error->message));
+    reservations_update_advertisement(reservations);
+    control_send(socket, reply, request.fd);
     if (request.fd >= 0)
         close(request.fd);
 }

@@ -22,6 +22,7 @@ _heddle_value() {
     DIR) _filedir -d ;;
     USER) COMPREPLY=($(compgen -u -- "$cur")) ;;
     PID) _pids ;;
+    HOST) _known_hosts_real -a -- "$cur" ;;
     GROUP)
         local groups="lock thread socket memory file" before=${cur%"${cur##*,}"}
         [[ $before ]] || groups+=" none"
@@ -59,7 +60,7 @@ _heddle() {
     if kind=$(_heddle_value_of "$prev"); then
         _heddle_value "$kind"
     elif [[ $cur == -* ]]; then
-        _heddle_offer "$(grep -oE '^ +(-[a-z], )?--[a-z-]+' <<<"$help" | grep -oE -e '--.*')"
+        _heddle_offer "$(grep -oE '^ +(-[a-zA-Z], )?--[a-z-]+' <<<"$help" | grep -oE -e '--.*')"
     elif ((cword == 1)); then
         _heddle_offer "$(_heddle_commands)"
     else

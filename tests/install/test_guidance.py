@@ -12,7 +12,7 @@ PATH = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 PAGES = ["heddle.1", "graphsh.1", "heddle-viz.1", "heddle-trace.5", "graphsh-language.7",
          "graphsh-commands.7"]
 SUBCOMMANDS = {"explain", "record", "attach", "daemon", "ctl", "info", "symbolize",
-               "replay", "confirm"}
+               "replay", "confirm", "hosts", "gather", "relay"}
 COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in sorted(SUBCOMMANDS))]
 
 # As bash would on Tab at the end of the line $2, which it also splits at = and ::.
@@ -105,6 +105,7 @@ def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
     ("heddle explain --port 80 -o n", {"notes"}),
     ("heddle explain --slowest -- other --x", {"other:other --x"}),
     ("heddle daemon --allow-user roo", {"root"}),
+    ("heddle gather --hosts 2 -o ", {"folder"}),
     ("heddle nonsense -", set()),
     ("graphsh a", {"a b.heddle"}),
     ("graphsh -f ", {"mine.gsh", "folder"}),
