@@ -8,6 +8,9 @@
 enum { OPEN_CALLS_SEARCHED = 64, WHOLE_CALLS_SEARCHED = 16 };
 enum { MAX_PREDICTED = 1024 };
 
+/* In place of a slot's detail: the window leaves out its calls. */
+#define DETAIL_OMITTED (NO_ID - 1)
+
 typedef enum { BEFORE_WINDOW, IN_WINDOW, AFTER_WINDOW } WindowSide;
 
 typedef struct {
@@ -393,9 +396,22 @@ static void enter_window(CallLoader *calls, ThreadId thread, ThreadDecoder *deco
     decoder->whole_calls = 0;
 }
 
+static bool is_omitted(const CallLoader *calls, EventSlot *slot)
+{
+    if (slot->detail == NO_ID && calls->loader->window->asked.omits_instant_locks &&
+        phase_of(slot) == PHASE_WHOLE) {
+        const TraceBoundary *boundary =
+            AT(calls->trace->boundaries, TraceBoundary, boundary_of(slot));
+        if ((role_takes_lock(boundary->role) || boundary->role == ROLE_UNLOCK) &&
+            !(boundary->flags & BOUNDARY_OWN_LOCK))
+            slot->detail = DETAIL_OMITTED;
+    }
+    return slot->detail == DETAIL_OMITTED;
+}
+
 /* Whether the event at the decoder's time is to be loaded. A correction goes with its call. */
 static bool is_in_window(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder,
-                         const EventSlot *slot)
+                         EventSlot *slot)
 {
     Window *window = calls->loader->window;
     if (phase_of(slot) != PHASE_FAILED) {
@@ -406,7 +422,8 @@ static bool is_in_window(CallLoader *calls, ThreadId thread, ThreadDecoder *deco
     }
     if (decoder->side == IN_WINDOW) {
         decoder->loaded_ns = decoder->time_ns;
-        return true;
+        if (!is_omitted(calls, slot))
+            return true;
     }
     if (decoder->side == BEFORE_WINDOW) {
         TraceEvent event = slot_event(slot);
@@ -415,7 +432,7 @@ static bool is_in_window(CallLoader *calls, ThreadId thread, ThreadDecoder *deco
                              window_next_number(window, calls->trace));
     }
     if (phase_of(slot) <= PHASE_ENTER)
-        window_pass_call(window, calls->trace);
+        window_pass_calls(window, calls->trace, 1);
     return false;
 }
 
@@ -462,7 +479,7 @@ static uint32_t load_predicted(CallLoader *calls, ThreadId thread, ThreadDecoder
     const EventSlot *slot = &calls->slots[decoder->slot];
     for (; count < most && codes[count] == CODE_PREDICTED && delays[count] != LONG_DELAY &&
            phase_of(&calls->slots[slot->successor]) == PHASE_WHOLE &&
-           calls->slots[slot->successor].detail != NO_ID;
+           calls->slots[slot->successor].detail < DETAIL_OMITTED;
          count++) {
         slot = &calls->slots[slot->successor];
         after_ns += delays[count];
@@ -476,6 +493,32 @@ static uint32_t load_predicted(CallLoader *calls, ThreadId thread, ThreadDecoder
     trace->summary.cut_calls += cut;
     decoder->whole_calls += count;
     decoder->base_ns = decoder->time_ns = trace->runs[run].start_ns + after_ns;
+    decoder->slot = (uint16_t)(slot - calls->slots);
+    return count;
+}
+
+/* The same, for calls that the window leaves out. */
+static uint32_t pass_predicted(CallLoader *calls, ThreadDecoder *decoder, uint32_t most)
+{
+    const uint8_t *codes = calls->columns[COLUMN_CODES].at;
+    const uint8_t *delays = calls->columns[COLUMN_DELAYS].at;
+    const uint64_t latest_ns = decoder->time_ns + (uint64_t)most * LONG_DELAY;
+    Window *window = calls->loader->window;
+    if (latest_ns < decoder->time_ns || decoder->side != IN_WINDOW || latest_ns > window->to_ns)
+        return 0;
+    uint64_t time_ns = decoder->time_ns;
+    uint32_t count = 0;
+    const EventSlot *slot = &calls->slots[decoder->slot];
+    for (; count < most && codes[count] == CODE_PREDICTED && delays[count] != LONG_DELAY &&
+           calls->slots[slot->successor].detail == DETAIL_OMITTED;
+         count++) {
+        slot = &calls->slots[slot->successor];
+        time_ns += delays[count];
+    }
+    calls->columns[COLUMN_CODES].at += count;
+    calls->columns[COLUMN_DELAYS].at += count;
+    window_pass_calls(window, calls->trace, count);
+    decoder->base_ns = decoder->time_ns = time_ns;
     decoder->slot = (uint16_t)(slot - calls->slots);
     return count;
 }
@@ -496,7 +539,10 @@ static bool load_run(CallLoader *calls, ThreadId thread, ThreadDecoder *decoder,
     while (count-- > 0) {
         if (!load_event(calls, thread, decoder))
             return false;
-        count -= load_predicted(calls, thread, decoder, MIN(count, MAX_PREDICTED));
+        const uint32_t most = MIN(count, MAX_PREDICTED);
+        count -= calls->slots[decoder->slot].detail == DETAIL_OMITTED
+                     ? pass_predicted(calls, decoder, most)
+                     : load_predicted(calls, thread, decoder, most);
     }
     return true;
 }

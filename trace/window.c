@@ -124,11 +124,11 @@ static inline void end_run(Window *window, const Trace *trace)
     window->run_first = trace->summary.calls;
 }
 
-void window_pass_call(Window *window, const Trace *trace)
+void window_pass_calls(Window *window, const Trace *trace, uint32_t count)
 {
     end_run(window, trace);
-    window->number_minus_id++;
-    window->calls_passed++;
+    window->number_minus_id += count;
+    window->calls_passed += count;
 }
 
 void window_carry_call(Window *window, const Trace *trace, CallId number)

@@ -49,8 +49,8 @@ static inline CallId window_next_number(const Window *window, const Trace *trace
     return trace->summary.calls + window->number_minus_id;
 }
 
-/* The file's next call is not loaded. */
-void window_pass_call(Window *window, const Trace *trace);
+/* So many of the file's next calls are not loaded. */
+void window_pass_calls(Window *window, const Trace *trace, uint32_t count);
 /* The next call to be loaded is an earlier one, with this number. */
 void window_carry_call(Window *window, const Trace *trace, CallId number);
 /* NO_ID if it is not loaded. */

@@ -6,6 +6,7 @@
 #include "graphsh/import/window_times.h"
 #include "graphsh/model/pattern.h"
 #include "graphsh/model/progress.h"
+#include "graphsh/requests/exchange_requests.h"
 #include "graphsh/requests/request_choice.h"
 
 #include <inttypes.h>
@@ -25,6 +26,9 @@ enum {
 typedef struct {
     TraceWindow window;
     WindowShare share;
+    /* Its survey sets these. */
+    bool has_requests;
+    uint64_t longest_ns; /* none of its own took longer */
 } PlannedWindow;
 
 typedef struct {
@@ -100,7 +104,7 @@ static void plan_windows(Search *search)
         const uint64_t next_from_ns =
             next_ns < end_ns ? widen(search, next_ns, next_ns).from_ns : 0;
         const PlannedWindow planned = {widen(search, own_ns, next_ns),
-                                       {own_ns, next_ns, next_from_ns}};
+                                       .share = {own_ns, next_ns, next_from_ns}};
         g_array_append_val(search->windows, planned);
     }
 }
@@ -181,52 +185,129 @@ static void offer(Search *search, Context *context, TraceWindow window, GArray *
     }
 }
 
+static bool is_own(const Search *search, const CallTree *tree, WindowShare share,
+                   const Request *request)
+{
+    const InvocationId last = request->one_way ? request->first_read : request->last_write;
+    const uint64_t end_ns =
+        connection_use_time_ns(search->input->traces, tree, last, tree_call(tree, last).end_ns);
+    return end_ns >= share.own_ns && end_ns < share.next_own_ns;
+}
+
+/* Sets the window's `longest_ns`, and returns how many requests it has. The work for a one-way
+ * message, and the end of a read whose return was not seen, may show only in lock calls. */
+static uint32_t bound_latencies(const Search *search, Context *context, PlannedWindow *planned)
+{
+    const Exchanges *exchanges = context_exchanges(context);
+    const char *operation = search->query->operation;
+    g_autoptr(GPatternSpec) glob = operation ? g_pattern_spec_new(operation) : NULL;
+    uint32_t count = 0;
+    for (ExchangeId id = 0; id < exchanges_count(exchanges); id++) {
+        if (!exchange_is_request(exchanges_get(exchanges, id)))
+            continue;
+        const Request request = exchange_request(context->tree, exchanges, id);
+        if (!selection_admits(glob, &request) ||
+            !is_own(search, context->tree, planned->share, &request))
+            continue;
+        const bool is_known = !request.one_way && request.bytes_in > 0;
+        planned->longest_ns =
+            MAX(planned->longest_ns, is_known ? request_latency_ns(&request) : UINT64_MAX);
+        count++;
+    }
+    return count;
+}
+
+static bool should_stop(Search *search)
+{
+    return g_atomic_pointer_get(&search->error) || progress_interrupted();
+}
+
+/* Takes the error, which may be NULL. */
+static void finish_window(Search *search, GError *error)
+{
+    progress_mute(false);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&search->lock);
+    if (search->error)
+        g_clear_error(&error);
+    else
+        g_atomic_pointer_set(&search->error, error);
+    progress_advance(++search->windows_done);
+}
+
+/* Latencies follow from the exchanges alone, at a fraction of the cost of finding requests. */
+static void survey_window(void *data, uint32_t index)
+{
+    Search *search = data;
+    if (should_stop(search))
+        return;
+    PlannedWindow *planned = &g_array_index(search->windows, PlannedWindow, index);
+    TraceWindow window = planned->window;
+    window.omits_instant_locks = true;
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new();
+    g_autoptr(GArray) halves = crossing_halves_new();
+    g_auto(WindowSession) session = {0};
+    GError *error = NULL;
+    uint32_t requests = 0;
+    progress_mute(true);
+    if (window_session_open(&session, search->input, window, warnings, &error)) {
+        Context *context = shell_context(session.shell);
+        requests = bound_latencies(search, context, planned);
+        crossing_find_halves(search->input->traces, context, planned->share, halves);
+    }
+    finish_window(search, error);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&search->lock);
+    g_array_append_vals(search->halves, halves->data, halves->len);
+    for (guint i = 0; i < warnings->len; i++)
+        g_hash_table_add(search->warnings, warnings->pdata[i]);
+    search->requests += requests;
+    planned->has_requests = requests > 0;
+}
+
 static void keep_own(const Search *search, Context *context, WindowShare share, GArray *selection)
 {
-    const CallTree *tree = context->tree;
     guint kept = 0;
-    FOR_EACH(const RequestId, id, selection) {
-        const Request *request = requests_get(context_requests(context), *id);
-        const InvocationId last = request->one_way ? request->first_read : request->last_write;
-        const uint64_t end_ns =
-            connection_use_time_ns(search->input->traces, tree, last, tree_call(tree, last).end_ns);
-        if (end_ns >= share.own_ns && end_ns < share.next_own_ns)
+    FOR_EACH(const RequestId, id, selection)
+        if (is_own(search, context->tree, share, requests_get(context_requests(context), *id)))
             g_array_index(selection, RequestId, kept++) = *id;
-    }
     g_array_set_size(selection, kept);
 }
 
 static void search_window(void *data, uint32_t index)
 {
     Search *search = data;
-    if (g_atomic_pointer_get(&search->error) || progress_interrupted())
-        return;
     const PlannedWindow *planned = &g_array_index(search->windows, PlannedWindow, index);
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new();
-    g_autoptr(GArray) halves = crossing_halves_new();
+    if (should_stop(search) || !planned->has_requests || !would_rank(search, planned->longest_ns))
+        return;
     g_autoptr(GArray) selection = NULL;
-    g_autoptr(GError) error = NULL;
     g_auto(WindowSession) session = {0};
-    guint requests = 0;
+    GError *error = NULL;
     progress_mute(true);
-    if (window_session_open(&session, search->input, planned->window, warnings, &error) &&
+    if (window_session_open(&session, search->input, planned->window, NULL, &error) &&
         (selection = select_quietly(search->query, session.shell, &error))) {
         Context *context = shell_context(session.shell);
         keep_own(search, context, planned->share, selection);
-        requests = selection->len;
         offer(search, context, planned->window, selection);
-        crossing_find_halves(search->input->traces, context, planned->share, halves);
     }
-    progress_mute(false);
+    finish_window(search, error);
+}
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&search->lock);
-    g_array_append_vals(search->halves, halves->data, halves->len);
-    for (guint i = 0; i < warnings->len; i++)
-        g_hash_table_add(search->warnings, warnings->pdata[i]);
-    if (!search->error)
-        g_atomic_pointer_set(&search->error, g_steal_pointer(&error));
-    search->requests += requests;
-    progress_advance(++search->windows_done);
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const PlannedWindow *)right)->longest_ns,
+                   ((const PlannedWindow *)left)->longest_ns);
+}
+
+/* Once the windows with the longest latencies have been analysed, the others cannot rank. */
+static void search_windows(Search *search, uint32_t threads)
+{
+    GArray *windows = search->windows;
+    progress_begin("timing requests", windows->len);
+    parallel_for(windows->len, threads, survey_window, search);
+    g_array_sort(windows, compare_longest_first);
+    search->windows_done = 0;
+    progress_begin("analysing the slowest", 0);
+    parallel_for(windows->len, threads, search_window, search);
 }
 
 /* A window that ended before the reply did has found less of the same request. */
@@ -343,9 +424,8 @@ GArray *slowest_search(const LongInput *input, const SlowestQuery *query, GError
                      .halves = halves,
                      .warnings = warnings};
     plan_windows(&search);
-    progress_begin("searching windows", windows->len);
     g_mutex_init(&search.lock);
-    parallel_for(windows->len, threads, search_window, &search);
+    search_windows(&search, threads);
     if (!search.error) {
         search_crossings(&search);
         report(&search);

@@ -1,6 +1,5 @@
 #include "graphsh/requests/crossing_requests.h"
 
-#include "common/id_table.h"
 #include "common/order.h"
 
 typedef struct {
@@ -23,10 +22,11 @@ static uint32_t index_of(const CallTree *tree, const Trace *trace)
     return index;
 }
 
-static ConnectionUse use_of(const TraceSet *set, const CallTree *tree, uint32_t index, CallId id)
+ConnectionUse connection_use(const TraceSet *set, const CallTree *tree, InvocationId id)
 {
-    const Trace *trace = tree_trace(tree, index);
-    const TraceCall call = trace_call(trace, id);
+    const Trace *trace = tree_thread(tree, tree_thread_of(tree, id))->trace;
+    const uint32_t index = index_of(tree, trace);
+    const TraceCall call = trace_call(trace, tree_call_of(tree, id));
     const TraceThread *thread = trace_thread(trace, call.thread);
     const uint32_t descriptor = trace_find_descriptor(trace, thread->process, call.object);
     const uint64_t identity =
@@ -34,12 +34,6 @@ static ConnectionUse use_of(const TraceSet *set, const CallTree *tree, uint32_t 
     return (ConnectionUse){{identity ?: call.object, index},
                            trace_set_origin_ns(set, index) + call.end_ns,
                            thread->tid};
-}
-
-ConnectionUse connection_use(const TraceSet *set, const CallTree *tree, InvocationId call)
-{
-    const Trace *trace = tree_thread(tree, tree_thread_of(tree, call))->trace;
-    return use_of(set, tree, index_of(tree, trace), tree_call_of(tree, call));
 }
 
 static int compare_connections(ConnectionKey a, ConnectionKey b)
@@ -80,64 +74,20 @@ static void find_calls(const TraceSet *set, Context *context, WindowShare share,
     }
 }
 
-static void add_reply(ConnectionUse use, uint32_t number, WindowShare share, GArray *halves)
+static void find_replies(const TraceSet *set, Context *context, WindowShare share, GArray *halves)
 {
-    if (use.time_ns >= share.own_ns && use.time_ns < share.next_own_ns)
-        g_array_append_vals(halves, &(Half){.use = use, .number = number, .is_reply = true}, 1);
-}
-
-/* Adds to `framed` each connection that has a message. */
-static void find_framed_replies(const TraceSet *set, const CallTree *tree, uint32_t index,
-                                WindowShare share, GHashTable *framed, GArray *halves)
-{
-    const Trace *trace = tree_trace(tree, index);
-    g_autoptr(GHashTable) called = id_table_new();
-    for (uint32_t i = 0; i < trace_summary(trace)->messages; i++) {
-        const TraceMessage message = trace_message(trace, i);
-        const bool is_sent = trace_call_role(trace, message.last_call) == ROLE_SEND;
-        const ConnectionUse use = use_of(set, tree, index, message.last_call);
-        const uint64_t identity = use.connection.identity;
-        g_hash_table_add(framed, GSIZE_TO_POINTER(identity));
-        if (message.kind == MESSAGE_CALL && !is_sent)
-            id_table_set(called, identity, message.exchange, 0);
-        if (message.kind != MESSAGE_REPLY || !is_sent || message.flags & MESSAGE_CONTINUED)
-            continue;
-        const uint8_t counted = MESSAGE_IN_ORDER | MESSAGE_JOINED_LATE;
-        if (id_table_get(called, identity, message.exchange) == NO_ID)
-            add_reply(use,
-                      (message.flags & counted) == counted ? NO_ID : (uint32_t)message.exchange,
-                      share, halves);
-        id_table_remove(called, identity, message.exchange);
-    }
-}
-
-/* Where the ends take turns, only a connection's first bytes in the window can be such a reply. */
-static void find_replies(const TraceSet *set, const CallTree *tree, uint32_t index,
-                         WindowShare share, GArray *halves)
-{
-    const Trace *trace = tree_trace(tree, index);
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    find_framed_replies(set, tree, index, share, seen, halves);
-    g_autoptr(TraceCursor) cursor = trace_cursor_new(trace);
-    TraceVisit visits[256];
-    for (size_t count; (count = trace_cursor_read(cursor, visits, G_N_ELEMENTS(visits)));) {
-        for (const TraceVisit *visit = visits; visit < visits + count; visit++) {
-            if ((visit->role != ROLE_SEND && visit->role != ROLE_RECEIVE) ||
-                trace_call(trace, visit->call).result <= 0)
-                continue;
-            const ConnectionUse use = use_of(set, tree, index, visit->call);
-            if (g_hash_table_add(seen, GSIZE_TO_POINTER(use.connection.identity)) &&
-                visit->role == ROLE_SEND)
-                add_reply(use, NO_ID, share, halves);
-        }
+    FOR_EACH(const UncalledReply, reply, exchanges_uncalled_replies(context_exchanges(context))) {
+        const Half half = {connection_use(set, context->tree, reply->write), reply->number, true,
+                           0};
+        if (half.use.time_ns >= share.own_ns && half.use.time_ns < share.next_own_ns)
+            g_array_append_val(halves, half);
     }
 }
 
 void crossing_find_halves(const TraceSet *set, Context *context, WindowShare share, GArray *halves)
 {
     find_calls(set, context, share, halves);
-    for (uint32_t i = 0; i < tree_trace_count(context->tree); i++)
-        find_replies(set, context->tree, i, share, halves);
+    find_replies(set, context, share, halves);
 }
 
 static int compare_exchanges(const Half *a, const Half *b)

@@ -18,7 +18,7 @@ typedef struct {
     uint32_t tid;
 } ConnectionUse;
 
-ConnectionUse connection_use(const TraceSet *set, const CallTree *tree, InvocationId call);
+ConnectionUse connection_use(const TraceSet *set, const CallTree *tree, InvocationId id);
 bool connection_uses_agree(const ConnectionUse *a, const ConnectionUse *b);
 /* Of a time as from tree_call(), on the thread of `call`. */
 uint64_t connection_use_time_ns(const TraceSet *set, const CallTree *tree, InvocationId call,

@@ -21,19 +21,27 @@ typedef struct {
     bool has_extra_call, has_extra_reply;
 } TurnState;
 
-/* Who reads first is the last resort: a recording may begin between a request and its reply. */
-static bool is_server(const Channels *channels, const End *end, const ConnectionCall *first)
+typedef enum { SIDE_UNKNOWN, SIDE_SERVER, SIDE_CLIENT } Side;
+
+static Side side_of(const Channels *channels, const End *end)
 {
     if (end->opening == OPENED_BY_ACCEPT || end->opening == OPENED_BY_CONNECT)
-        return end->opening == OPENED_BY_ACCEPT;
+        return end->opening == OPENED_BY_ACCEPT ? SIDE_SERVER : SIDE_CLIENT;
     const Opening other =
         end->peer == NO_ID ? OPENED_UNSEEN : channels_end(channels, end->peer)->opening;
     if (other == OPENED_BY_ACCEPT || other == OPENED_BY_CONNECT)
-        return other == OPENED_BY_CONNECT;
+        return other == OPENED_BY_CONNECT ? SIDE_SERVER : SIDE_CLIENT;
     if (end->kind == CHANNEL_TCP &&
         address_has_high_port(end->local) != address_has_high_port(end->remote))
-        return address_has_high_port(end->remote);
-    return first->kind == CONNECTION_READ;
+        return address_has_high_port(end->remote) ? SIDE_SERVER : SIDE_CLIENT;
+    return SIDE_UNKNOWN;
+}
+
+/* Who reads first is the last resort: a recording may begin between a request and its reply. */
+static bool is_server(const Channels *channels, const End *end, const ConnectionCall *first)
+{
+    const Side side = side_of(channels, end);
+    return side == SIDE_UNKNOWN ? first->kind == CONNECTION_READ : side == SIDE_SERVER;
 }
 
 static const ConnectionCall *first_transfer(const ConnectionCalls *calls, EndId end)
@@ -169,6 +177,29 @@ static void add_call(TurnState *state, const ConnectionCall *call)
     state->was_full = state->lost_events = false;
 }
 
+/* Where the ends take turns, only a connection's first bytes can answer an unrecorded call. */
+static void note_if_uncalled(const TurnState *state, EndId end)
+{
+    const ConnectionCalls *calls = state->list->calls;
+    const ConnectionCall *first = first_transfer(calls, end);
+    if (!first || first->kind != CONNECTION_WRITE ||
+        channels_end(calls->channels, end)->opened_by != NO_ID)
+        return;
+    const UncalledReply reply = {first->id, NO_ID, state->is_server};
+    g_array_append_val(state->list->uncalled, reply);
+}
+
+/* Whether it came to that last resort in a window, which may begin at any moment. */
+static bool has_guessed_side(const ConnectionCalls *calls, EndId id)
+{
+    const End *end = channels_end(calls->channels, id);
+    const ConnectionCall *first = first_transfer(calls, id);
+    if (!first || end->opened_by != NO_ID || side_of(calls->channels, end) != SIDE_UNKNOWN)
+        return false;
+    const Trace *trace = tree_thread(calls->tree, tree_thread_of(calls->tree, first->id))->trace;
+    return trace_summary(trace)->start_ns > 0;
+}
+
 /* Returns whether its calls were seen to overlap. */
 static bool frame_end(ExchangeList *list, const Bitset *server_ends, EndId end)
 {
@@ -181,13 +212,20 @@ static bool frame_end(ExchangeList *list, const Bitset *server_ends, EndId end)
                        .current = NO_ID};
     const ExchangeId first = list->exchanges->len;
     ExchangeId first_after_messages = first;
+    bool has_messages = false;
     for (uint32_t i = calls->first_of_end[end]; i < calls->first_of_end[end + 1]; i++) {
         add_call(&state, &calls->calls[i]);
         if (calls->calls[i].is_framed)
             first_after_messages = list->exchanges->len;
+        has_messages |= calls->calls[i].is_framed;
     }
+    if (!has_messages)
+        note_if_uncalled(&state, end);
+    const bool is_guessed = has_guessed_side(calls, end);
     /* Calls that overlap can look like turns for long, so one sign of it holds for them all. */
     for (ExchangeId id = first; id < list->exchanges->len; id++) {
+        if (is_guessed)
+            exchange_list_doubt(list, id, REQUEST_DOUBT_WINDOW_SIDE);
         if (id < first_after_messages)
             exchange_list_doubt(list, id, REQUEST_DOUBT_UNFRAMED);
         else if (state.has_extra_call && state.has_extra_reply)

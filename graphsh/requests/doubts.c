@@ -28,6 +28,12 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
                                  "bound and it may be several calls; record with --at"),
     [REQUEST_DOUBT_OTHER_STACKS] = ("its thread went on in another stack meanwhile, as for a "
                                     "coroutine, so calls may be missing or be another's"),
+    [REQUEST_DOUBT_WINDOW_EDGE] =
+        "it overlaps work that the window cuts, so some of its own may be missing or be another's",
+    [REQUEST_DOUBT_WINDOW_SHORT] =
+        "the window shows too little of how work passes between threads; try a longer one",
+    [REQUEST_DOUBT_WINDOW_SIDE] =
+        "the protocol is unknown, and the window does not show which end is the server's",
 };
 
 const char *request_doubt_text(RequestDoubt doubt)

@@ -3,6 +3,7 @@
 #include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/completeness/gaps.h"
+#include "graphsh/requests/exchange_requests.h"
 #include "graphsh/requests/function_requests.h"
 
 static void number_processes(Evidence *evidence)
@@ -16,56 +17,6 @@ static void number_processes(Evidence *evidence)
             id_table_set(numbers, (uintptr_t)thread->trace, thread->pid, evidence->processes++);
         evidence->process_of[id] = id_table_get(numbers, (uintptr_t)thread->trace, thread->pid);
     }
-}
-
-static bool is_request(const Exchange *exchange)
-{
-    return exchange->is_incoming && exchange->call.first != NO_ID &&
-           (exchange->one_way || exchange->reply.last != NO_ID);
-}
-
-/* A write that fits in the socket's buffer is with the client almost at once, and often returns
- * much later only because the client that it woke has taken its processor. */
-static uint64_t sent_ns(const CallTree *tree, InvocationId write, uint64_t bytes)
-{
-    enum { BUFFERED_BYTES = 65536, COPY_NS = 100000 };
-    const TreeCall call = tree_call(tree, write);
-    return call.role == ROLE_SEND && bytes <= BUFFERED_BYTES
-               ? MIN(call.end_ns, call.start_ns + COPY_NS)
-               : call.end_ns;
-}
-
-/* A read that an attach found blocked has no recorded end, and its time is that of the attach. */
-static uint64_t first_read_ns(const CallTree *tree, const Exchange *exchange)
-{
-    const TreeCall read = tree_call(tree, exchange->call.first);
-    return read.flags & CALL_RETURNED ? read.end_ns : MAX(read.end_ns, exchange->arrival_ns);
-}
-
-static Request request_from(const Evidence *evidence, ExchangeId id)
-{
-    const Exchange *exchange = exchanges_get(evidence->exchanges, id);
-    const InvocationId last = exchange->one_way ? exchange->call.last : exchange->reply.last;
-    const uint64_t read_ns = first_read_ns(evidence->tree, exchange);
-    return (Request){.exchange = id,
-                     .connection = exchange->end,
-                     .first_read = exchange->call.first,
-                     .last_write = last,
-                     .root = NO_ID,
-                     .last_id = last,
-                     .start_ns = MIN(exchange->arrival_ns, read_ns),
-                     .end_ns = MAX(sent_ns(evidence->tree, last, exchange->reply.bytes), read_ns),
-                     .read_ns = read_ns,
-                     .margin_ns = exchange->margin_ns,
-                     .bytes_in = exchange->call.bytes,
-                     .bytes_out = exchange->reply.bytes,
-                     .protocol = exchange->protocol,
-                     .operation = exchange->operation,
-                     .status = exchange->status,
-                     .arrival = exchange->arrival,
-                     .doubts = exchange->doubts,
-                     .parent = NO_ID,
-                     .one_way = exchange->one_way};
 }
 
 static int compare_arrivals(const void *left, const void *right, void *exchanges)
@@ -85,7 +36,7 @@ static void keep_backend_calls(const Evidence *evidence, const GArray *functions
         bitset_add(has_functions, evidence_process_of(evidence, request->root));
     guint kept = 0, next = 0;
     FOR_EACH(ExchangeId, id, incoming) {
-        const Request request = request_from(evidence, *id);
+        const Request request = exchange_request(evidence->tree, evidence->exchanges, *id);
         const ProcessNumber server = evidence_process_of(evidence, request.first_read);
         const ExchangeId peer = exchanges_get(evidence->exchanges, *id)->peer;
         const InvocationId send =
@@ -120,7 +71,7 @@ static RequestId *number_requests(Evidence *evidence, const GArray *incoming,
             i < incoming->len ? g_array_index(incoming, ExchangeId, i) : NO_ID;
         Request *request = &evidence->requests[evidence->request_count];
         if (exchange != NO_ID)
-            *request = request_from(evidence, exchange);
+            *request = exchange_request(evidence->tree, evidence->exchanges, exchange);
         if (exchange != NO_ID &&
             (j == functions->len ||
              request->start_ns < g_array_index(functions, Request, j).start_ns)) {
@@ -139,7 +90,7 @@ static void list_requests(Evidence *evidence, Context *context)
 {
     g_autoptr(GArray) incoming = ARRAY_OF(ExchangeId);
     for (ExchangeId id = 0; id < exchanges_count(evidence->exchanges); id++)
-        if (is_request(exchanges_get(evidence->exchanges, id)))
+        if (exchange_is_request(exchanges_get(evidence->exchanges, id)))
             g_array_append_val(incoming, id);
     g_array_sort_with_data(incoming, compare_arrivals, (void *)evidence->exchanges);
     const FunctionRequests found = context->request_roots
@@ -168,7 +119,7 @@ static void join_delivery(Evidence *evidence, ExchangeId delivery, RequestId id,
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_DELIVERY);
     if (request->one_way && last != NO_ID && last > request->last_write) {
         request->last_id = request->last_write = last;
-        request->end_ns = MAX(request->end_ns, sent_ns(evidence->tree, last, sent->bytes));
+        request->end_ns = MAX(request->end_ns, write_sent_ns(evidence->tree, last, sent->bytes));
     }
 }
 
@@ -281,6 +232,40 @@ static void index_spans(Evidence *evidence)
     }
 }
 
+static bool has_window(const CallTree *tree)
+{
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
+        if (trace_summary(tree_trace(tree, i))->is_window)
+            return true;
+    return false;
+}
+
+static UncutTime *find_uncut_times(const Evidence *evidence)
+{
+    const CallTree *tree = evidence->tree;
+    UncutTime *times = g_new0(UncutTime, evidence->processes);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        const TreeThread *thread = tree_thread(tree, id);
+        const uint64_t start_ns = thread->trace ? trace_summary(thread->trace)->start_ns : 0;
+        times[evidence->process_of[id]] =
+            (UncutTime){start_ns ? thread->origin_ns + start_ns : 0, UINT64_MAX};
+    }
+    for (ExchangeId id = 0; id < exchanges_count(evidence->exchanges); id++) {
+        const Exchange *exchange = exchanges_get(evidence->exchanges, id);
+        if (!exchange->is_incoming || exchange->call.first == NO_ID ||
+            exchange_is_request(exchange))
+            continue;
+        UncutTime *time = &times[evidence_process_of(evidence, exchange->call.first)];
+        time->to_ns = MIN(time->to_ns, tree_call(tree, exchange->call.first).end_ns);
+    }
+    FOR_EACH(const UncalledReply, reply, exchanges_uncalled_replies(evidence->exchanges)) {
+        UncutTime *time = &times[evidence_process_of(evidence, reply->write)];
+        if (reply->is_likely && time->from_ns > 0)
+            time->from_ns = MAX(time->from_ns, tree_call(tree, reply->write).start_ns);
+    }
+    return times;
+}
+
 Evidence evidence_gather(Context *context)
 {
     Evidence evidence = {.tree = context->tree,
@@ -297,6 +282,7 @@ Evidence evidence_gather(Context *context)
     join_deliveries(&evidence);
     doubt_lost_events(&evidence);
     index_spans(&evidence);
+    evidence.uncut = has_window(evidence.tree) ? find_uncut_times(&evidence) : NULL;
     return evidence;
 }
 
@@ -308,6 +294,7 @@ void evidence_clear(Evidence *evidence)
     g_free(evidence->process_of);
     g_free(evidence->spans);
     g_free(evidence->first_span);
+    g_free(evidence->uncut);
 }
 
 OpenRequests evidence_open_requests(const Evidence *evidence, ProcessNumber process,

@@ -16,6 +16,11 @@ typedef struct {
     RequestId latest[2]; /* the two that end last, of the process's up to this one; or NO_ID */
 } RequestSpan;
 
+/* The time in which a process is seen to have no request open that a window has cut. */
+typedef struct {
+    uint64_t from_ns, to_ns;
+} UncutTime;
+
 typedef struct {
     const CallTree *tree;
     const Channels *channels;
@@ -36,6 +41,7 @@ typedef struct {
     uint32_t processes;
     RequestSpan *spans;   /* by process, and then by start */
     uint32_t *first_span; /* by process, and then the count of all */
+    UncutTime *uncut;     /* by process; NULL unless a window is loaded */
 } Evidence;
 
 /* If there is no request, it lacks the analyses and the spans. */
@@ -52,6 +58,14 @@ static inline ProcessNumber evidence_process_of(const Evidence *evidence, Invoca
 static inline RequestId evidence_request_around(const Evidence *evidence, CallIndex at)
 {
     return evidence->around ? evidence->around[at] : NO_ID;
+}
+
+/* Whether a request that a window has cut may have been open in that time. */
+static inline bool evidence_meets_cut(const Evidence *evidence, ProcessNumber process,
+                                      uint64_t from_ns, uint64_t to_ns)
+{
+    return evidence->uncut &&
+           (from_ns < evidence->uncut[process].from_ns || to_ns > evidence->uncut[process].to_ns);
 }
 
 typedef struct {

@@ -48,3 +48,10 @@ typedef struct {
     uint32_t start, bytes; /* among those that the call moved */
     bool is_reply;
 } ExchangeShare;
+
+/* A write that may have ended the reply to a call which was not recorded. */
+typedef struct {
+    InvocationId write;
+    uint32_t number; /* as in Exchange */
+    bool is_likely;  /* else it is only the first thing said in an unknown protocol */
+} UncalledReply;

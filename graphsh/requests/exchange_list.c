@@ -5,7 +5,7 @@
 ExchangeList exchange_list_new(const ConnectionCalls *calls)
 {
     return (ExchangeList){calls, ARRAY_OF(Exchange), ARRAY_OF(uint32_t),
-                          .shares = ARRAY_OF(ExchangeShare)};
+                          .shares = ARRAY_OF(ExchangeShare), .uncalled = ARRAY_OF(UncalledReply)};
 }
 
 ExchangeId exchange_list_begin(ExchangeList *list, const ConnectionCall *call)

@@ -11,6 +11,7 @@ typedef struct {
     GArray *exchanges;   /* Exchange */
     GArray *first_calls; /* by exchange: the index in `calls` of the one with its first byte */
     GArray *shares;      /* ExchangeShare */
+    GArray *uncalled;    /* UncalledReply */
     /* Only once finished: */
     RankedSet movers;      /* the calls that have shares */
     uint32_t *first_share; /* by rank among those, and one more */

@@ -9,6 +9,7 @@
 
 struct Exchanges {
     GArray *all, *shares;  /* Exchange, ExchangeShare */
+    GArray *uncalled;      /* UncalledReply */
     RankedSet movers;      /* the calls that have shares */
     uint32_t *first_share; /* by rank among those, and one more */
 };
@@ -241,7 +242,8 @@ static void *exchanges_new(Context *context)
     default_framer_find_exchanges(&list);
     exchange_list_finish(&list);
     Exchanges *exchanges = g_new(Exchanges, 1);
-    *exchanges = (Exchanges){list.exchanges, list.shares, list.movers, list.first_share};
+    *exchanges =
+        (Exchanges){list.exchanges, list.shares, list.uncalled, list.movers, list.first_share};
 
     trace_to_senders(exchanges, &list);
     for (ExchangeId id = 0; id < list.exchanges->len; id++) {
@@ -258,6 +260,7 @@ static void exchanges_free(Exchanges *exchanges)
 {
     g_array_unref(exchanges->all);
     g_array_unref(exchanges->shares);
+    g_array_unref(exchanges->uncalled);
     ranked_set_clear(&exchanges->movers);
     g_free(exchanges->first_share);
     g_free(exchanges);
@@ -283,4 +286,9 @@ const ExchangeShare *exchanges_shares(const Exchanges *exchanges, InvocationId i
         return NULL;
     *count = exchanges->first_share[mover + 1] - exchanges->first_share[mover];
     return &g_array_index(exchanges->shares, ExchangeShare, exchanges->first_share[mover]);
+}
+
+const GArray *exchanges_uncalled_replies(const Exchanges *exchanges)
+{
+    return exchanges->uncalled;
 }

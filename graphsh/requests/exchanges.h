@@ -14,3 +14,6 @@ const Exchange *exchanges_get(const Exchanges *exchanges, ExchangeId id);
 /* In the order of their bytes; sets *count. A call that moved only control messages has none.
  * Takes constant time. */
 const ExchangeShare *exchanges_shares(const Exchanges *exchanges, InvocationId id, uint32_t *count);
+
+/* Of UncalledReply, in no order. */
+const GArray *exchanges_uncalled_replies(const Exchanges *exchanges);

@@ -80,6 +80,23 @@ static void count_votes(const Evidence *evidence, TreeThreadId thread, WaitVotes
     }
 }
 
+/* A thread that moves no exchange's bytes polls on behalf of others. A busy server may never be
+ * without a request for long enough to show that. */
+static void count_polls_of_dispatcher(const Evidence *evidence, TreeThreadId thread,
+                                      WaitVotes *votes)
+{
+    const ThreadCalls *calls = evidence->calls;
+    THREAD_FOR_EACH_CALL(at, calls, thread)
+    if (calls->actions[at] == ACTION_READ || calls->actions[at] == ACTION_WRITE ||
+        evidence_request_around(evidence, at) != NO_ID)
+        return;
+    THREAD_FOR_EACH_CALL(at, calls, thread)
+    {
+        WaitVotes *own = &votes[calls->all[at].stack];
+        own->idle += calls->actions[at] == ACTION_WAIT && own->is_poll && own->busy == 0;
+    }
+}
+
 static ObjectId mutex_of(const Evidence *evidence, const WaitVotes *votes)
 {
     return votes->idle + votes->busy == 0 ? NO_ID
@@ -106,9 +123,13 @@ void idle_waits_learn(Loops *loops, const Evidence *evidence)
     g_autofree WaitVotes *votes = g_new0(WaitVotes, evidence->calls->stacks);
     for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
         count_votes(evidence, thread, votes);
+    for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
+        count_polls_of_dispatcher(evidence, thread, votes);
     find_guards(loops, evidence, votes);
     for (StackNumber stack = 0; stack < evidence->calls->stacks; stack++) {
         const ObjectId mutex = mutex_of(evidence, &votes[stack]);
+        if (votes[stack].idle + votes[stack].busy == 0)
+            bitset_add(loops->unjudged, stack);
         if (votes[stack].idle > 0 && (mutex == NO_ID || !bitset_has(loops->guards, mutex)) &&
             (votes[stack].is_poll || votes[stack].idle >= votes[stack].busy / BUSY_WAITS_PER_IDLE))
             loops->traits[stack] |= STACK_IDLE;

@@ -185,7 +185,8 @@ Loops loops_learn(const Evidence *evidence)
     Loops loops = {.traits = g_new0(uint8_t, calls->stacks),
                    .queues = g_new0(uint8_t, objects_count(evidence->objects)),
                    .directed = bitset_new(objects_count(evidence->objects)),
-                   .guards = bitset_new(objects_count(evidence->objects))};
+                   .guards = bitset_new(objects_count(evidence->objects)),
+                   .unjudged = bitset_new(calls->stacks)};
     idle_waits_learn(&loops, evidence);
     work_queues_learn(&loops, evidence);
     learn_answers(&loops, evidence);
@@ -209,4 +210,5 @@ void loops_clear(Loops *loops)
     g_free(loops->queues);
     g_free(loops->directed);
     g_free(loops->guards);
+    g_free(loops->unjudged);
 }

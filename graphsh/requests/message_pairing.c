@@ -99,6 +99,15 @@ static ExchangeId begin_unseen_call(Pairing *pairing, const ConnectionMessage *r
     return id;
 }
 
+static void note_uncalled(Pairing *pairing, const ConnectionMessage *reply)
+{
+    const TraceMessage *framed = &reply->framed;
+    const UncalledReply uncalled = {
+        reply->last->id, late_join_applies(framed) ? NO_ID : (uint32_t)framed->exchange, true};
+    if (reply->first->kind == CONNECTION_WRITE && !(framed->flags & MESSAGE_CONTINUED))
+        g_array_append_val(pairing->list->uncalled, uncalled);
+}
+
 static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
 {
     const TraceMessage *framed = &message->framed;
@@ -106,8 +115,10 @@ static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
     ExchangeId id = look_up(open->unanswered, framed->exchange);
     if (id == NO_ID)
         id = begin_unseen_call(pairing, message);
-    if (id == NO_ID)
+    if (id == NO_ID) {
+        note_uncalled(pairing, message);
         return NO_ID;
+    }
     if (!(framed->flags & MESSAGE_CONTINUED))
         g_hash_table_remove(open->unanswered, key_of(framed->exchange));
     exchange_list_at(pairing->list, id)->one_way = false;

@@ -2,16 +2,20 @@
 
 #include "common/order.h"
 
+bool selection_admits(GPatternSpec *operation, const Request *request)
+{
+    return !operation ||
+           (request->operation && g_pattern_spec_match_string(operation, request->operation));
+}
+
 GArray *selection_new(Context *context, const char *operation)
 {
     const Requests *requests = context_requests(context);
     g_autoptr(GPatternSpec) glob = operation ? g_pattern_spec_new(operation) : NULL;
     GArray *selection = ARRAY_OF(RequestId);
-    for (RequestId id = 0; id < requests_count(requests); id++) {
-        const char *own = requests_get(requests, id)->operation;
-        if (!glob || (own && g_pattern_spec_match_string(glob, own)))
+    for (RequestId id = 0; id < requests_count(requests); id++)
+        if (selection_admits(glob, requests_get(requests, id)))
             g_array_append_val(selection, id);
-    }
     return selection;
 }
 

@@ -5,6 +5,8 @@
 
 /* In order of arrival, those whose operation matches a glob, or all if that is NULL. */
 GArray *selection_new(Context *context, const char *operation);
+/* Whether that would have the request. The glob may be NULL. */
+bool selection_admits(GPatternSpec *operation, const Request *request);
 /* In order of arrival, those whose end the graph has or hides. */
 GArray *selection_of_graph(Context *context, const Graph *graph);
 /* Those with the same program and operation as one request, which is among them. */

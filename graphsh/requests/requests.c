@@ -7,6 +7,7 @@
 #include "graphsh/requests/passed_calls.h"
 #include "graphsh/requests/requests_data.h"
 #include "graphsh/requests/segments.h"
+#include "graphsh/requests/window_doubts.h"
 
 /* A request's parent is the owner of the same exchange at its client's end. */
 static void find_parent(Requests *requests, const Labelling *labelling, RequestId id)
@@ -85,6 +86,7 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     find_parents(requests, &labelling);
     doubt_unpaired_calls(requests, &labelling);
     list_backend_calls(requests, &labelling);
+    window_doubts_raise(evidence, &loops);
 }
 
 /* False if the call has a request already. */

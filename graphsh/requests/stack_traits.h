@@ -31,6 +31,7 @@ typedef struct {
     /* The mutexes that, with a condition, make up a lock such as Python's GIL. None is a queue's.
      */
     Bitset *guards;
+    Bitset *unjudged; /* by stack: nothing showed whether its waits are for work or within it */
 } Loops;
 
 static inline bool loops_has(const Loops *loops, const ThreadCalls *calls, CallIndex at,

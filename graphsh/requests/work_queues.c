@@ -25,6 +25,13 @@ static void note_taker(QueueLearner *learner, ObjectId mutex, CallIndex lock)
     learner->has_queues = true;
 }
 
+static bool began_before_window(const CallTree *tree, InvocationId call)
+{
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, call));
+    return trace_thread(thread->trace, thread->trace_thread)->start_ns <
+           trace_summary(thread->trace)->start_ns;
+}
+
 /* Whether a lock repeats the one before it with nothing to do but sleep: as the first thing that
  * its thread does, or while there is no request. */
 static bool polls(const QueueLearner *learner, CallIndex lock, uint32_t locks_before)
@@ -40,12 +47,13 @@ static bool polls(const QueueLearner *learner, CallIndex lock, uint32_t locks_be
         calls->actions[unlock] != ACTION_UNLOCK || calls->actions[unlock - 1] != ACTION_LOCK ||
         object_at(learner, unlock - 1) != object_at(learner, lock))
         return false;
-    if (locks_before == 1 || loops_has(learner->loops, calls, lock, STACK_TAKES))
+    if ((locks_before == 1 && !began_before_window(calls->tree, calls->all[lock].id)) ||
+        loops_has(learner->loops, calls, lock, STACK_TAKES))
         return true;
     const uint64_t time_ns = thread_calls_get(calls, lock).start_ns;
-    return evidence_open_requests(evidence, evidence_process_of(evidence, calls->all[lock].id),
-                                  time_ns, time_ns)
-               .count == 0;
+    const ProcessNumber process = evidence_process_of(evidence, calls->all[lock].id);
+    return evidence_open_requests(evidence, process, time_ns, time_ns).count == 0 &&
+           !evidence_meets_cut(evidence, process, time_ns, time_ns);
 }
 
 static void note_idle_wait(QueueLearner *learner, TreeThreadId thread, CallIndex at)

@@ -216,10 +216,31 @@ static uint64_t listening_key(const Traffic *traffic, const End *end)
     return text_key(traffic, end->kind == CHANNEL_TCP ? address_port(end->local) : end->local);
 }
 
+/* A window may have no call on a listener, but has its descriptor: one that is bound, and belongs
+ * to no connection. */
+static void add_unused_listeners(const Traffic *traffic, const TraceEnds *input,
+                                 GHashTable *listeners)
+{
+    for (uint32_t i = 0; i < trace_summary(input->trace)->descriptors; i++) {
+        const TraceDescriptor *socket = trace_descriptor(input->trace, i);
+        if (socket->kind != CHANNEL_TCP || socket->remote[0] || !socket->local[0] ||
+            id_table_get(traffic->by_identity, host_key(input->host, socket->kind),
+                         socket->identity) != NO_ID)
+            continue;
+        const EndState state = {.end = {.kind = socket->kind, .local = socket->local},
+                                .host = input->host,
+                                .network = socket->network};
+        id_table_set(listeners, network_key(&state), listening_key(traffic, &state.end), 0);
+    }
+}
+
 /* Which side a connection is, where its opening came before the recording. */
 static void find_accepted(Traffic *traffic)
 {
     g_autoptr(GHashTable) listeners = id_table_new();
+    FOR_EACH(const TraceEnds, input, traffic->inputs)
+        if (trace_summary(input->trace)->start_ns > 0)
+            add_unused_listeners(traffic, input, listeners);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const EndState *state = end_at(traffic, id);
         if (state->listens || state->end.opening == OPENED_BY_ACCEPT)

@@ -1,5 +1,6 @@
 """graphsh loads a window of a trace, and searches a long one window by window."""
 
+import itertools
 import json
 import os
 from types import SimpleNamespace
@@ -56,6 +57,29 @@ def test_so_has_a_window_of_real_servers_in_version_1(name):
                    whole[-1]["start_ns"] + whole[-1]["duration_ns"] + 50_000_000, whole)
 
 
+@pytest.mark.parametrize("name, firsts", [
+    ("omniorb_pool", (2, 4, 5)), ("zeromq_load", (39, 52, 143, 182)), ("pipes", (497, 568))])
+def test_a_request_in_a_short_window_is_as_in_the_whole_trace_or_has_a_doubt(name, firsts):
+    """These windows cut hand-offs, and begin between a call and its reply."""
+    files = sorted(FIXTURES.glob(f"{name}.*.heddle"))
+    whole, = answers(*files, commands="requests")
+    threads = {facts(request): request["threads"] for request in whole}
+    seen = 0
+    for first, count, lead_ns in itertools.product(firsts, (1, 3, 9), (1000, -20_000)):
+        last = whole[min(first + count, len(whole) - 1)]
+        found, = answers(*files, "--from", f"{whole[first]['start_ns'] - lead_ns}ns", "--to",
+                         f"{last['start_ns'] + last['duration_ns']}ns", commands="requests")
+        seen += len(found)
+        assert all(request["doubts"] or request["threads"] == threads.get(facts(request))
+                   for request in found), (first, count, lead_ns)
+    assert seen > len(firsts)
+
+
+def test_a_window_raises_no_doubt_where_threads_serve_their_own_requests(server):
+    found, = answers(server.path, "--from", "7ms", "--to", "7.1ms", commands="requests")
+    assert found and not any(request["doubts"] for request in found)
+
+
 def test_a_window_has_the_threads_that_lived_in_it_and_the_lock_held_through_it(server):
     threads, = answers(server.path, "--from", "21ms", "--to", "21.1ms", commands="threads")
     assert sorted(thread["name"] for thread in threads) == ["holder", "waiter", *["worker"] * 4]
@@ -109,6 +133,16 @@ def test_a_search_finds_what_loading_it_whole_does(tmp_path, framing):
     for row in found[:3]:
         listed, = answers(made.path, *row["window"].split(), commands="requests")
         assert facts(listed[row["id"]]) == facts(row)
+
+
+def test_so_does_a_search_of_a_server_that_hands_work_on():
+    def slowest(*options):
+        return answers(FIXTURES / "pipes.server.heddle", *options,
+                       commands="requests --slowest --limit 3")[0]
+
+    found = slowest("--memory", "1M")
+    assert all("window" in row for row in found)
+    assert list(map(facts, found)) == list(map(facts, slowest()))
 
 
 def test_a_search_keeps_to_a_window_and_to_what_is_asked_for(server):
