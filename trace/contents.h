@@ -99,6 +99,8 @@ struct Trace {
     GArray *samples;
     GArray *lives; /* TraceLife */
     GArray *turns; /* TraceTurn */
+
+    uint64_t calls_end_ns; /* when calls ceased to be recorded, or 0 if that was at the end */
     /* The file up to the chunk that stopped the reader, or all of it. */
     struct {
         uint64_t bytes;

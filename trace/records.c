@@ -511,6 +511,8 @@ static bool load_stop(Loader *loader, Bytes *in)
 static bool load_end(Loader *loader, Bytes *in)
 {
     read_time(loader, in);
+    if (bytes_left(in))
+        loader->trace->calls_end_ns = bytes_number(in);
     loader->trace->summary.complete = !in->bad;
     return !in->bad;
 }

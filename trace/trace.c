@@ -77,6 +77,12 @@ uint64_t trace_process_end_ns(const Trace *trace, ProcessId id)
     return AT(trace->processes, ProcessEntry, id)->end_ns;
 }
 
+uint64_t trace_process_watched_until_ns(const Trace *trace, ProcessId id)
+{
+    return MIN(trace_process_end_ns(trace, id) ?: trace->summary.end_ns,
+               trace->calls_end_ns ?: UINT64_MAX);
+}
+
 const TraceThread *trace_thread(const Trace *trace, ThreadId id)
 {
     return &AT(trace->threads, ThreadEntry, id)->thread;

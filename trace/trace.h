@@ -14,6 +14,8 @@ const TraceSummary *trace_summary(const Trace *trace);
 const TraceHost *trace_host(const Trace *trace);
 const TraceProcess *trace_process(const Trace *trace, ProcessId id);
 uint64_t trace_process_end_ns(const Trace *trace, ProcessId id); /* 0 if it outlived the trace */
+/* Until it ended, or the trace did, or calls ceased to be recorded. */
+uint64_t trace_process_watched_until_ns(const Trace *trace, ProcessId id);
 const TraceThread *trace_thread(const Trace *trace, ThreadId id);
 const TraceThreadState *trace_thread_state(const Trace *trace, ThreadId id);
 const TraceModule *trace_module(const Trace *trace, ModuleId id);

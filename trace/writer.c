@@ -16,6 +16,7 @@ enum { FULL_RECORD_BYTES = 2048 }; /* of those that gather many messages or cont
 enum { SECTION_ITEMS = 1 << 20, ITEMS_PER_CARRIED = 64, SECTIONS_KEPT = 16 };
 
 struct TraceWriter {
+    uint64_t calls_end_ns; /* or 0 */
     ChunkBuffer chunk;
     CarriedState *carried;
     uint64_t last_ns; /* how much of the trace to keep, or 0 for all */
@@ -344,11 +345,17 @@ TraceExtent trace_writer_extent(TraceWriter *writer, uint64_t end_ns)
                          chunk_writer_pack(file, (ByteSpan){record, 2 + (size_t)record[1]})};
 }
 
+void trace_writer_end_calls(TraceWriter *writer, uint64_t time_ns)
+{
+    writer->calls_end_ns = time_ns;
+}
+
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns)
 {
     /* In a chunk of its own, as it must come after the last events. */
     trace_writer_flush(writer);
     put_number(writer, end_ns);
+    put_number(writer, writer->calls_end_ns);
     end_record(writer, RECORD_END);
     trace_writer_flush(writer);
     if (writer->chunk.file && !writer->chunk.finished)

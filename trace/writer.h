@@ -144,6 +144,9 @@ uint64_t trace_writer_size(const TraceWriter *writer);
  * its ending. */
 TraceExtent trace_writer_extent(TraceWriter *writer, uint64_t end_ns);
 
+/* No call is recorded from this time on, though the trace goes on, as while an attach lets go. */
+void trace_writer_end_calls(TraceWriter *writer, uint64_t time_ns);
+
 /* Marks the trace complete and flushes it. */
 void trace_writer_finish(TraceWriter *writer, uint64_t end_ns);
 

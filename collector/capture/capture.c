@@ -62,6 +62,8 @@ void capture_finish(Capture *capture)
     launches_settle(capture->tasks->launches, UINT64_MAX);
     if (recording->verification.wanted)
         report_verification(recording);
+    if (!recording->is_on)
+        trace_writer_end_calls(recording->writer, recording->turned_off_ns);
     trace_writer_finish(recording->writer, end_ns);
 }
 

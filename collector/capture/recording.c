@@ -147,6 +147,8 @@ void recording_remove_gate(Recording *recording, Gate *gate)
 
 void recording_turn(Recording *recording, bool on)
 {
+    if (recording->is_on && !on)
+        recording->turned_off_ns = clock_now_ns(&recording->clock);
     recording->is_on = on;
     for (guint i = 0; i < recording->gates->len; i++)
         write_gate(recording, recording->gates->pdata[i]);

@@ -28,7 +28,8 @@ typedef struct {
     uint32_t probe_questions; /* see probe_orders.h */
     uint64_t probe_tag;       /* random, so that a former collector's probes are ignored */
     bool is_on;
-    bool open_to_others; /* other users may join, so no pid that a shim gives is trusted */
+    uint64_t turned_off_ns; /* when it last ceased to be on */
+    bool open_to_others;    /* other users may join, so no pid that a shim gives is trusted */
     GPtrArray *gates;
     struct {
         Pattern *pattern; /* or NULL */

@@ -54,13 +54,12 @@ Stretch coverage_at(const Coverage *coverage, TreeThreadId id, uint64_t time_ns)
         BISECT(middle, 0, count,
                thread->origin_ns + g_array_index(gaps, TraceGap, middle).start_ns < time_ns);
     const TraceThread *traced = trace_thread(thread->trace, thread->trace_thread);
-    const uint64_t exit_ns = trace_process_end_ns(thread->trace, traced->process);
     const uint64_t start_ns =
         next > 0 ? g_array_index(gaps, TraceGap, next - 1).end_ns : traced->start_ns;
     const uint64_t window_ns = trace_summary(thread->trace)->start_ns;
-    const uint64_t end_ns = next < count ? g_array_index(gaps, TraceGap, next).start_ns
-                            : exit_ns    ? exit_ns
-                                         : trace_summary(thread->trace)->end_ns;
+    const uint64_t end_ns = next < count
+                                ? g_array_index(gaps, TraceGap, next).start_ns
+                                : trace_process_watched_until_ns(thread->trace, traced->process);
     return (Stretch){MIN(thread->origin_ns + MAX(start_ns, window_ns), time_ns),
                      MAX(thread->origin_ns + end_ns, time_ns), next == count};
 }

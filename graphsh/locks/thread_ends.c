@@ -29,9 +29,9 @@ static void finish_thread(const CallTree *tree, const Coverage *coverage, TreeTh
     const TreeThread *thread = tree_thread(tree, id);
     const TraceThreadState *state = trace_thread_state(thread->trace, thread->trace_thread);
     const ProcessId process = trace_thread(thread->trace, thread->trace_thread)->process;
-    const uint64_t end_ns = trace_process_end_ns(thread->trace, process);
-    end->end_ns = thread->origin_ns + (end_ns ? end_ns : trace_summary(thread->trace)->end_ns);
-    end->process_ended = end_ns != 0;
+    const uint64_t end_ns = trace_process_watched_until_ns(thread->trace, process);
+    end->end_ns = thread->origin_ns + end_ns;
+    end->process_ended = end_ns != 0 && end_ns == trace_process_end_ns(thread->trace, process);
     if (end->wait != NO_ID) {
         const uint64_t start_ns = tree_call(tree, end->wait).start_ns;
         end->end_ns = MAX(end->end_ns, start_ns);

@@ -47,10 +47,11 @@ static bool can_block(const TreeCall *call, WaitingKind kind)
 uint64_t waiting_thread_end_ns(const TreeThread *thread)
 {
     const Trace *trace = thread->trace;
-    uint64_t end_ns = trace_thread_state(trace, thread->trace_thread)->end_ns;
-    if (end_ns == 0)
-        end_ns = trace_process_end_ns(trace, trace_thread(trace, thread->trace_thread)->process);
-    return thread->origin_ns + (end_ns ? end_ns : trace_summary(trace)->end_ns);
+    const TraceThread *traced = trace_thread(trace, thread->trace_thread);
+    const uint64_t end_ns =
+        trace_thread_state(trace, thread->trace_thread)->end_ns
+            ?: MAX(trace_process_watched_until_ns(trace, traced->process), traced->start_ns);
+    return thread->origin_ns + end_ns;
 }
 
 static ThreadWaits *threads_new(const CallTree *tree)
@@ -111,7 +112,7 @@ static void note_call(Waiting *waiting, ThreadWaits *state, InvocationId id)
     }
     const TreeThread *thread = tree_thread(waiting->tree, tree_thread_of(waiting->tree, id));
     const uint64_t loss_ns = next_loss_ns(state, thread, call.start_ns);
-    const uint64_t end_ns = MIN(waiting_thread_end_ns(thread), loss_ns);
+    const uint64_t end_ns = MAX(MIN(waiting_thread_end_ns(thread), loss_ns), call.start_ns);
     uint64_t *last_seen_ns = g_memdup2(&end_ns, sizeof end_ns);
     g_hash_table_insert(waiting->last_seen, GUINT_TO_POINTER(id), last_seen_ns);
     state->open_id = id;

@@ -12,6 +12,7 @@ import pytest
 
 import harness
 from attach.attached import SUBJECT, attached, attaching, is_free, states
+from tests.trace import second_reader
 
 FAMILY = SUBJECT.with_name("family.c")
 
@@ -69,6 +70,10 @@ def test_several_pids_bring_the_children_that_they_have_and_that_they_make(famil
     assert len(pids_in(trace) - known) == 1 and bystander.parent not in pids_in(trace)
     assert all(map(is_free, known))
     tree.lock()
+    end = [second_reader.Fields(fields) for chunk in second_reader.chunks(trace.read_bytes())
+           for _, fields in second_reader.records(chunk)][-1]
+    end_ns, calls_end_ns = end.number(), end.number()
+    assert max(call["start_ns"] for call in calls) < calls_end_ns < end_ns
 
 
 def test_a_port_is_every_listener_on_it_in_either_family(family, trace):

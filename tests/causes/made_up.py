@@ -225,7 +225,7 @@ class Trace:
             yield record(35, ids.get(coroutine, 0), *(b - a for a, b in zip([0, *held], held)))
             yield record(36, calls[event], zigzag(number))
 
-    def save(self, path, is_finished=True):
+    def save(self, path, is_finished=True, calls_end=None):
         parts = [record(1, self.host, f"boot of {self.host}", 10**9 * len(self.host),
                         EPOCH_NS + 1000 * self.skew, 7),
                  record(2, self.pid, 0, 0, "/made-up", 0)]
@@ -241,7 +241,8 @@ class Trace:
                       record(12, index + 2 - outer, index)]
         parts += [*self.tables, self.events_record(), *self.message_records()]
         parts += self.context_records()
-        parts += [record(19, self.ns(max(self.events)[0] + 1000))] * is_finished
+        end = [max(self.events)[0] + 1000] if calls_end is None else [calls_end + 10**6, calls_end]
+        parts += [record(19, *map(self.ns, end))] * is_finished
         chunk = zstandard.ZstdCompressor(write_checksum=True).compress(b"".join(parts))
         path.write_bytes(b"\x89HEDDLE\n\x01\0\0\0" + len(chunk).to_bytes(4, "little") + chunk)
         return path

@@ -74,6 +74,15 @@ def test_lost_events_may_hide_an_unlock_or_a_return(trace, loss, kinds):
     assert [one["kind"] for one in harness.graphsh_json(t.save(trace), "deadlocks")[0]] == kinds
 
 
+def test_holds_and_waits_end_when_calls_cease_to_be_recorded(trace):
+    """An attach may take a second to let go, and sees no unlock or return meanwhile."""
+    t = Trace()
+    t.call("", "lock", 10, 10, 0x100)
+    t.call("", "lock", 30, None, 0x100, thread=1, waited=True)
+    [lock], deadlocks = harness.graphsh_json(t.save(trace, calls_end=50), "locks; deadlocks")
+    assert (lock["hold_ns"], lock["wait_ns"], deadlocks) == (40_000, 20_000, [])
+
+
 @pytest.mark.parametrize("held_before", [True, False])
 def test_an_outer_lock_counts_though_it_was_taken_before_the_recording(trace, held_before):
     outer, a, b = 0x100, 0x200, 0x300
