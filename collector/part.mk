@@ -7,18 +7,18 @@ COLLECTOR_LIBS := $(call library_libs,glib-2.0 libzstd libdw libelf liblzma jans
 
 $(COLLECTOR_OBJECTS): PART_CFLAGS = $(COLLECTOR_CFLAGS)
 
-# The program for the kernel is compiled by clang, and goes into heddle as data.
+# The programs for the kernel are compiled by clang, and go into heddle as data.
 BPF_CC ?= clang
-BPF_SOURCE := collector/syscalls/kernel/watch.bpf.c
+BPF_SOURCES := collector/syscalls/kernel/watch.bpf.c collector/sampling/python_frames.bpf.c
 BPF_CFLAGS = -target bpf -mcpu=v3 -ffreestanding $(BASE_CFLAGS) -Wno-missing-field-initializers \
 	$(call library_cflags,libbpf) -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-$(BPF_SOURCE:%.c=$(BUILD)/obj/%.o): $(BPF_SOURCE) | check-packages
+$(BPF_SOURCES:%.c=$(BUILD)/obj/%.o): $(BUILD)/obj/%.o: %.c | check-packages
 	@mkdir -p $(@D)
-	$(BPF_CC) $(BPF_CFLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@D)/program
-	cd $(@D) && $(LD) -r -z noexecstack -b binary program -o $(@F)
+	$(BPF_CC) $(BPF_CFLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@:.o=)
+	cd $(@D) && $(LD) -r -z noexecstack -b binary $(@F:.o=) -o $(@F)
 
-tidy/$(BPF_SOURCE): TIDY_CFLAGS = $(BPF_CFLAGS)
+$(BPF_SOURCES:%=tidy/%): TIDY_CFLAGS = $(BPF_CFLAGS)
 
 # The first program, and a seccomp filter, are judged by the code that the shim uses.
 JUDGE_OBJECTS := $(patsubst %,$(BUILD)/obj/preload/%.o,executable loader bpf_filter needed_calls)

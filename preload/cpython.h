@@ -1,5 +1,6 @@
-/* Reads the frames of a CPython thread. The shim reads its own thread's with this, and the
- * collector those of a stopped one. Every word comes through a CPythonMemory, and none is trusted.
+/* Reads the frames of a CPython thread. The shim reads its own thread's with this, the
+ * collector those of a stopped one, and a BPF program those of a sampled one. Every word comes
+ * through a CPythonMemory, and none is trusted.
  *
  * The interpreter runs a group of Python frames in one native frame, and keeps a record of the
  * group in that frame. The record's address, the group's anchor, places it in the native stack. */
@@ -68,9 +69,32 @@ typedef struct CPythonMemory {
     bool failed;
 } CPythonMemory;
 
+#ifdef __bpf__
+/* A BPF program cannot call through a pointer, and so defines this itself. */
+CPYTHON_INLINE uint64_t cpython_load(CPythonMemory *memory, uint64_t address, size_t bytes);
+#else
+CPYTHON_INLINE uint64_t cpython_load(CPythonMemory *memory, uint64_t address, size_t bytes)
+{
+    return memory->load(memory, address, bytes);
+}
+#endif
+
 CPYTHON_INLINE uint64_t cpython_word(CPythonMemory *memory, uint64_t address)
 {
-    return memory->load(memory, address, sizeof(uint64_t));
+    return cpython_load(memory, address, sizeof(uint64_t));
+}
+
+/* Where the main interpreter's thread states are listed. */
+typedef struct {
+    uint64_t interpreter; /* the address of the pointer to it */
+    uint64_t list_offset;
+} CPythonThreads;
+
+/* 0 if there is none. Each has the next at PY_THREAD_NEXT. */
+CPYTHON_INLINE uint64_t cpython_first_thread(CPythonMemory *memory, CPythonThreads threads)
+{
+    const uint64_t interpreter = cpython_word(memory, threads.interpreter);
+    return interpreter ? cpython_word(memory, interpreter + threads.list_offset) : 0;
 }
 
 /* A stack with more frames and anchors than this is shown as the interpreter's. */
@@ -109,7 +133,7 @@ CPYTHON_INLINE CPythonStep cpython_step(CPythonMemory *memory, CPythonCursor *cu
     if (!frame)
         return (CPythonStep){0};
     cursor->frame = cpython_word(memory, frame + layout->frame_previous);
-    if (memory->load(memory, frame + layout->frame_owner, 1) == PY_OWNED_BY_C_STACK)
+    if (cpython_load(memory, frame + layout->frame_owner, 1) == PY_OWNED_BY_C_STACK)
         return (CPythonStep){.anchor = frame};
     return (CPythonStep){.frame = frame};
 }
@@ -140,7 +164,7 @@ CPYTHON_INLINE uint64_t cpython_digest_function(CPythonMemory *memory, const CPy
                                  cpython_word(memory, code + layout->code_first_line));
     digest =
         digest_add(digest + frame->globals, cpython_word(memory, code + PY_CODE_QUALIFIED_NAME));
-    if (!(memory->load(memory, file + PY_STR_STATE, 1) & PY_STR_COMPACT))
+    if (!(cpython_load(memory, file + PY_STR_STATE, 1) & PY_STR_COMPACT))
         return digest;
     const uint64_t end = file + layout->ascii_text + cpython_word(memory, file + PY_OBJECT_SIZE);
     return digest_add(digest + cpython_word(memory, end - 8), cpython_word(memory, end - 16));
@@ -167,13 +191,13 @@ static inline char *cpython_copy_str(CPythonMemory *memory, uint64_t str, char *
 {
     enum { LONGEST_CHARACTER = 4 };
     const char *end = to + room;
-    const uint64_t state = str ? memory->load(memory, str + PY_STR_STATE, 1) : 0;
+    const uint64_t state = str ? cpython_load(memory, str + PY_STR_STATE, 1) : 0;
     const size_t width = state >> PY_STR_KIND_SHIFT & 7;
     const bool is_plain = state & PY_STR_COMPACT && (width == 1 || width == 2 || width == 4);
     const uint64_t length = is_plain ? cpython_word(memory, str + PY_OBJECT_SIZE) : 0;
     str += state & PY_STR_ASCII ? memory->layout->ascii_text : memory->layout->compact_text;
     for (uint64_t i = 0; i < length && end - to > LONGEST_CHARACTER; i++) {
-        const uint32_t point = (uint32_t)memory->load(memory, str + i * width, width);
+        const uint32_t point = (uint32_t)cpython_load(memory, str + i * width, width);
         if (!point)
             break;
         to = cpython_encode(to, point);
@@ -186,9 +210,9 @@ static inline char *cpython_copy_str(CPythonMemory *memory, uint64_t str, char *
 static inline uint64_t cpython_module_name(CPythonMemory *memory, uint64_t globals)
 {
     const uint64_t keys = cpython_word(memory, globals + PY_DICT_KEYS);
-    if (memory->load(memory, keys + PY_KEYS_KIND, 1) != PY_KEYS_OF_STR)
+    if (cpython_load(memory, keys + PY_KEYS_KIND, 1) != PY_KEYS_OF_STR)
         return 0;
-    const uint64_t index_bits = memory->load(memory, keys + PY_KEYS_INDEX_BITS, 1) % 64;
+    const uint64_t index_bits = cpython_load(memory, keys + PY_KEYS_INDEX_BITS, 1) % 64;
     const uint64_t entry = keys + PY_KEYS_INDICES + (UINT64_C(1) << index_bits);
     static const char wanted[] = "__name__";
     char key[2 * sizeof wanted];
@@ -204,7 +228,7 @@ static inline int64_t cpython_signed_varint(CPythonMemory *memory, uint64_t addr
     enum { BITS = 6, GOES_ON = 1 << BITS, MOST_BYTES = 6 };
     uint64_t value = 0, byte = GOES_ON;
     for (unsigned i = 0; i < MOST_BYTES && byte & GOES_ON; i++) {
-        byte = memory->load(memory, address + i, 1);
+        byte = cpython_load(memory, address + i, 1);
         value |= byte % GOES_ON << BITS * i;
     }
     return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
@@ -217,9 +241,9 @@ static inline uint32_t cpython_line(CPythonMemory *memory, uint64_t code, int64_
     enum { NEXT_LINES = 10, NO_COLUMNS = 13, LONG_FORM = 14, NO_LOCATION = 15, MOST = 1 << 20 };
     const uint64_t table = cpython_word(memory, code + PY_CODE_LINES);
     const uint64_t size = cpython_word(memory, table + PY_OBJECT_SIZE);
-    int64_t line = (int64_t)memory->load(memory, code + memory->layout->code_first_line, 4);
+    int64_t line = (int64_t)cpython_load(memory, code + memory->layout->code_first_line, 4);
     for (uint64_t i = 0; i < size && i < MOST && !memory->failed; i++) {
-        const uint64_t at = table + PY_BYTES_DATA + i, first = memory->load(memory, at, 1);
+        const uint64_t at = table + PY_BYTES_DATA + i, first = cpython_load(memory, at, 1);
         const int64_t form = (int64_t)(first >> 3 & 15);
         if (!(first & 0x80))
             continue;
@@ -246,7 +270,7 @@ static inline size_t cpython_describe(CPythonMemory *memory, const CPythonFrame 
         (int64_t)(frame->instruction - code - layout->code_instructions) / PY_CODE_UNIT_BYTES;
     if (cpython_word(memory, code + PY_OBJECT_TYPE) != memory->code_type ||
         !cpython_word(memory, code) ||
-        instruction < (int64_t)memory->load(memory, code + layout->code_first_traceable, 4))
+        instruction < (int64_t)cpython_load(memory, code + layout->code_first_traceable, 4))
         return 0;
     place->line = cpython_line(memory, code, instruction);
     char *end = cpython_copy_str(memory, cpython_module_name(memory, frame->globals), place->text,

@@ -1,7 +1,8 @@
-/* Gives the stack of a stopped thread its Python frames, as the shim does at a call. */
+/* Gives the stack of a stopped or sampled thread its Python frames, as the shim does at a call. */
 #pragma once
 
 #include "collector/capture/address_space.h"
+#include "preload/cpython.h"
 
 typedef struct {
     pid_t tid;
@@ -12,5 +13,8 @@ typedef struct {
     bool cut;
 } NativeStack;
 
-/* Changes `numbers`, `count` and `cut`, unless the stack has no Python frames. */
+/* Changes `numbers`, `count` and `cut`, unless the groups do not belong in the stack. */
+void python_stack_merge(NativeStack *stack, CPythonGroups groups);
+
+/* The same with the frames that a stopped thread has now. */
 void python_stack_complete(Code *code, const AddressSpace *space, NativeStack *stack);

@@ -24,7 +24,7 @@ PythonMemory *python_memory_new(const Module *interpreter, uint64_t bias, pid_t 
     return memory->layout ? g_steal_pointer(&process) : NULL;
 }
 
-uint64_t python_memory_first_thread(PythonMemory *process)
+CPythonThreads python_memory_threads(PythonMemory *process)
 {
     CPythonMemory *memory = &process->memory;
     uint64_t interpreters = memory->layout->runtime_interpreters;
@@ -34,6 +34,5 @@ uint64_t python_memory_first_thread(PythonMemory *process)
         threads = cpython_word(memory, process->runtime + threads);
     }
     /* The main interpreter comes after the head of the list of all. */
-    const uint64_t main = cpython_word(memory, process->runtime + interpreters + sizeof(uint64_t));
-    return main ? cpython_word(memory, main + threads) : 0;
+    return (CPythonThreads){process->runtime + interpreters + sizeof(uint64_t), threads};
 }

@@ -14,5 +14,4 @@ typedef struct {
 /* For g_free(). NULL if the process cannot be read, or cpython.h does not know the version. */
 PythonMemory *python_memory_new(const Module *interpreter, uint64_t bias, pid_t tid);
 
-/* The head of the main interpreter's list of thread states, or 0. */
-uint64_t python_memory_first_thread(PythonMemory *process);
+CPythonThreads python_memory_threads(PythonMemory *process);

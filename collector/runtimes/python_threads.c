@@ -8,7 +8,7 @@ enum { MAX_THREAD_STATES = 1 << 16 };
 static uint64_t find_thread_state(PythonMemory *process, uint64_t handle)
 {
     CPythonMemory *memory = &process->memory;
-    uint64_t state = python_memory_first_thread(process);
+    uint64_t state = cpython_first_thread(memory, python_memory_threads(process));
     for (int i = 0; state && i < MAX_THREAD_STATES; i++) {
         if (cpython_word(memory, state + memory->layout->thread_id) == handle)
             return state;

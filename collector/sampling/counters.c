@@ -29,6 +29,7 @@ struct Counters {
     GArray *rings;
     GArray *timers; /* struct pollfd */
     CounterTotals closed;
+    int program; /* that runs at each sample, or -1 */
 };
 
 static struct perf_event_attr idle_attributes(void)
@@ -118,6 +119,7 @@ Counters *counters_new(uint64_t period_ns, GError **error)
 {
     Counters *counters = g_new(Counters, 1);
     *counters = (Counters){.period_ns = period_ns,
+                           .program = -1,
                            .rings = g_array_new(false, false, sizeof(SampleRing)),
                            .timers = g_array_new(false, false, sizeof(struct pollfd))};
     if (!open_largest_rings(counters, error)) {
@@ -138,6 +140,26 @@ const GArray *counters_rings(const Counters *counters)
 uint32_t counters_stack_bytes(const Counters *counters)
 {
     return MIN(counters->ring_bytes / LEAST_SAMPLES_IN_RING, LARGEST_RECORD) - STACK_MARGIN;
+}
+
+int counters_open_output(const SampleRing *ring)
+{
+    struct perf_event_attr attributes = idle_attributes();
+    attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
+    attributes.sample_period = 1;
+    attributes.sample_type = OUTPUT_FIELDS;
+    attributes.sample_id_all = true;
+    attributes.disabled = false;
+    const int fd = open_event(&attributes, -1, ring->cpu);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+void counters_set_program(Counters *counters, int program)
+{
+    counters->program = program;
 }
 
 int counters_add(Counters *counters, pid_t tid, bool from_exec)
@@ -162,6 +184,9 @@ int counters_add(Counters *counters, pid_t tid, bool from_exec)
         g_array_append_val(counters->timers, timer);
         if (ioctl(timer.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
             return errno;
+        /* Without it, samples only lack what it adds. */
+        if (counters->program >= 0)
+            ioctl(timer.fd, PERF_EVENT_IOC_SET_BPF, counters->program);
     }
     return 0;
 }

@@ -22,6 +22,12 @@ void counters_free(Counters *counters);
 const GArray *counters_rings(const Counters *counters); /* SampleRing */
 uint32_t counters_stack_bytes(const Counters *counters);
 
+/* An event through which a BPF program can write OutputRecords to a ring, or -1. */
+int counters_open_output(const SampleRing *ring);
+
+/* The timers that are added from now on run this BPF program just before each sample. */
+void counters_set_program(Counters *counters, int program);
+
 /* Both return 0 or an errno. */
 int counters_add(Counters *counters, pid_t tid, bool from_exec);
 int counters_try(pid_t tid);

@@ -19,6 +19,7 @@ struct PerfReader {
     ClockReading earlier, latest;
     GPtrArray *queue;
     size_t queued_bytes;
+    GPtrArray *outputs; /* for each ring: GBytes that await its next record, or NULL */
 };
 
 static void copy_out(const SampleRing *ring, uint64_t position, void *to, size_t bytes)
@@ -30,11 +31,20 @@ static void copy_out(const SampleRing *ring, uint64_t position, void *to, size_t
     memcpy((uint8_t *)to + first, data, bytes - first);
 }
 
+static void free_record(void *data)
+{
+    PerfRecord *record = data;
+    if (record)
+        g_bytes_unref(record->output);
+    g_free(record);
+}
+
 static PerfRecord *enqueue(PerfReader *reader, uint32_t ring, size_t bytes)
 {
     PerfRecord *record = g_malloc(offsetof(PerfRecord, header) + MAX(bytes, sizeof(SampleRecord)));
     record->ring = ring;
     record->ticks = 0;
+    record->output = NULL;
     reader->queued_bytes += sizeof *record + bytes;
     g_ptr_array_add(reader->queue, record);
     return record;
@@ -53,6 +63,8 @@ static void read_sample(PerfReader *reader, uint32_t index, uint64_t position, s
     copy_out(ring, position, sample, bytes);
     sample->stack_bytes = copied;
     record->id = sample->id;
+    record->output = g_steal_pointer(&reader->outputs->pdata[index]);
+    reader->queued_bytes += record->output ? g_bytes_get_size(record->output) : 0;
 }
 
 static void read_other(PerfReader *reader, uint32_t index, uint64_t position, size_t size)
@@ -61,6 +73,31 @@ static void read_other(PerfReader *reader, uint32_t index, uint64_t position, si
     PerfRecord *record = enqueue(reader, index, size);
     copy_out(ring, position, &record->header, size);
     copy_out(ring, position + size - sizeof(SampleId), &record->id, sizeof(SampleId));
+}
+
+/* NULL unless the record is an OutputRecord. */
+static GBytes *read_output(const SampleRing *ring, uint64_t position)
+{
+    OutputRecord record;
+    copy_out(ring, position, &record, sizeof record);
+    if (record.header.type != PERF_RECORD_SAMPLE || record.bytes <= PERF_SAMPLE_REGS_ABI_64)
+        return NULL;
+    void *bytes = g_malloc(record.bytes);
+    copy_out(ring, position + offsetof(OutputRecord, bytes) + sizeof record.bytes, bytes,
+             record.bytes);
+    return g_bytes_new_take(bytes, record.bytes);
+}
+
+/* An output and its sample are written in one interrupt, so only news of a loss can part them. */
+static void read_record(PerfReader *reader, uint32_t index, uint64_t position,
+                        const struct perf_event_header *header)
+{
+    GBytes *output = read_output(&g_array_index(reader->rings, SampleRing, index), position);
+    if (!output)
+        (header->type == PERF_RECORD_SAMPLE ? read_sample : read_other)(reader, index, position,
+                                                                        header->size);
+    g_bytes_unref(reader->outputs->pdata[index]);
+    reader->outputs->pdata[index] = output;
 }
 
 static void read_ring(PerfReader *reader, uint32_t index)
@@ -72,14 +109,13 @@ static void read_ring(PerfReader *reader, uint32_t index)
     for (uint64_t tail = control->data_tail; tail != head;) {
         struct perf_event_header header;
         copy_out(ring, tail, &header, sizeof header);
-        (header.type == PERF_RECORD_SAMPLE ? read_sample : read_other)(reader, index, tail,
-                                                                       header.size);
+        read_record(reader, index, tail, &header);
         const uint64_t used = __atomic_load_n(&control->data_head, __ATOMIC_RELAXED) - tail;
         overflowed |= control->data_size - used < LARGEST_OTHER_RECORD;
         tail += header.size;
         __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
     }
-    if (!overflowed)
+    if (!overflowed || reader->queue->len == 0)
         return;
     const PerfRecord *last = reader->queue->pdata[reader->queue->len - 1];
     PerfRecord *mark = enqueue(reader, index, sizeof mark->header);
@@ -135,12 +171,15 @@ static void *keep_reading(void *data)
 PerfReader *perf_reader_new(const GArray *rings, const Clock *clock)
 {
     PerfReader *reader = g_new(PerfReader, 1);
-    *reader = (PerfReader){.rings = rings,
-                           .stop_fd = eventfd(0, EFD_CLOEXEC),
-                           .clock = *clock,
-                           .earlier = clock->last,
-                           .latest = clock->last,
-                           .queue = g_ptr_array_new_with_free_func(g_free)};
+    *reader =
+        (PerfReader){.rings = rings,
+                     .stop_fd = eventfd(0, EFD_CLOEXEC),
+                     .clock = *clock,
+                     .earlier = clock->last,
+                     .latest = clock->last,
+                     .queue = g_ptr_array_new_with_free_func(free_record),
+                     .outputs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
+    g_ptr_array_set_size(reader->outputs, (gint)rings->len);
     g_mutex_init(&reader->lock);
     /* Without a descriptor to spare, perf_reader_take() alone reads the rings. */
     if (reader->stop_fd >= 0)
@@ -161,7 +200,7 @@ GPtrArray *perf_reader_take(PerfReader *reader)
     const uint64_t horizon_ns = read_rings(reader);
     GPtrArray *taken = reader->queue;
     g_ptr_array_sort(taken, earliest_first); /* stable */
-    reader->queue = g_ptr_array_new_with_free_func(g_free);
+    reader->queue = g_ptr_array_new_with_free_func(free_record);
     reader->queued_bytes = 0;
     /* A later record may depend on one that reached another ring after it was read. */
     guint due = taken->len;
@@ -180,6 +219,7 @@ void perf_reader_free(PerfReader *reader)
         g_thread_join(reader->thread);
     close(reader->stop_fd);
     g_ptr_array_unref(reader->queue);
+    g_ptr_array_unref(reader->outputs);
     g_mutex_clear(&reader->lock);
     g_free(reader);
 }

@@ -15,6 +15,7 @@ typedef struct {
     SampleId id;
     uint64_t ticks; /* its time, as the shim would have read it */
     uint32_t ring;
+    GBytes *output; /* what a BPF program wrote as this sample was taken, or NULL */
     /* One of records.h. A sample's `stack_bytes` are only those that were copied. */
     _Alignas(uint64_t) struct perf_event_header header;
 } PerfRecord;

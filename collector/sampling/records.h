@@ -9,6 +9,8 @@
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | \
      PERF_SAMPLE_STACK_USER)
 
+#define OUTPUT_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW)
+
 /* Who was running, and when. A sample begins with it, and every other record ends with it. */
 typedef struct {
     uint32_t pid, tid;
@@ -26,6 +28,14 @@ typedef struct {
     uint64_t stack_bytes;
     uint8_t stack[];
 } SampleRecord;
+
+/* What a BPF program has written. It is a PERF_RECORD_SAMPLE too, but `bytes` is never as small as
+ * the `abi` that a real one has in its place. */
+typedef struct {
+    struct perf_event_header header;
+    SampleId id;
+    uint32_t bytes; /* that follow */
+} OutputRecord;
 
 typedef struct {
     struct perf_event_header header;

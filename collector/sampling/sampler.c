@@ -3,6 +3,7 @@
 #include "collector/os/procfs.h"
 #include "collector/os/say.h"
 #include "collector/sampling/perf_reader.h"
+#include "collector/sampling/python_samples.h"
 #include "collector/sampling/refusal.h"
 #include "collector/sampling/sampled_tasks.h"
 #include "collector/sampling/unsampled.h"
@@ -24,6 +25,7 @@ struct Sampler {
     Code *code;
     PerfReader *reader;
     SampledTasks *table;
+    PythonSamples *python; /* also NULL without BPF */
     guint source;
     unsigned rounds;
     uint64_t samples;
@@ -52,12 +54,19 @@ void sampler_keep_quiet(Sampler *sampler)
     sampler->is_quiet = true;
 }
 
-static void add_sample(Sampler *sampler, const SampleRecord *sample, uint64_t time_ns)
+static StackId stack_of(Sampler *sampler, AddressSpace *space, const PerfRecord *perf)
+{
+    CPythonGroups python = {0};
+    if (sampler->python && sampler->recording->shows_python)
+        python = python_samples_read(sampler->python, space, (pid_t)perf->id.pid, perf->output);
+    return unwind_sample(sampler->code, space, (const SampleRecord *)&perf->header, python);
+}
+
+static void add_sample(Sampler *sampler, const PerfRecord *perf, uint64_t time_ns)
 {
     Recording *recording = sampler->recording;
-    const SampleOwner owner = sampled_owner(sampler->table, &sample->id);
-    const StackId stack =
-        owner.space ? unwind_sample(sampler->code, owner.space, sample) : STACK_CUT;
+    const SampleOwner owner = sampled_owner(sampler->table, &perf->id);
+    const StackId stack = owner.space ? stack_of(sampler, owner.space, perf) : STACK_CUT;
     sampler->samples++;
     if (stack == NO_ID)
         sampler->sampling.in_shim++;
@@ -85,7 +94,7 @@ static void apply_to_thread(Sampler *sampler, const PerfRecord *perf)
     const uint64_t time_ns = clock_to_ns(&sampler->recording->clock, perf->ticks);
     switch (perf->header.type) {
     case PERF_RECORD_SAMPLE:
-        add_sample(sampler, record, time_ns);
+        add_sample(sampler, perf, time_ns);
         break;
     case PERF_RECORD_FORK:
         sampled_fork(sampler->table, record, time_ns);
@@ -167,6 +176,8 @@ void sampler_start(Sampler *sampler, Capture *capture)
     sampler->code = capture->code;
     sampler->reader = perf_reader_new(rings, &capture->recording->clock);
     sampler->table = sampled_new(capture->tasks, rings->len);
+    if (capture->recording->shows_python)
+        sampler->python = python_samples_new(capture->code, sampler->counters);
     sampler->source = g_timeout_add(ROUND_MS, take_round, sampler);
     report(sampler, (CounterTotals){0});
 }
@@ -273,6 +284,7 @@ void sampler_free(Sampler *sampler)
         RECORDING_LOCKED(sampler->recording);
         sampled_free(sampler->table);
     }
+    g_clear_pointer(&sampler->python, python_samples_free);
     counters_free(sampler->counters);
     g_free(sampler);
 }

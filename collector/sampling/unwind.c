@@ -1,5 +1,6 @@
 #include "collector/sampling/unwind.h"
 
+#include "collector/capture/python_stack.h"
 #include "collector/capture/stack_walk.h"
 
 /* How far before an instruction of an epilogue the pop of a register is looked for. */
@@ -10,6 +11,7 @@ typedef struct {
     AddressSpace *space;
     pid_t pid;
     uint32_t *sites, count;
+    uint64_t *stack_pointers;
 } SampleWalk;
 
 /* Unwind data goes on naming a register's slot after its pop, and the copy lacks what is below the
@@ -79,19 +81,25 @@ static Rule add_frame(const Walk *frame, void *context)
         SavedRegister *saved = frame_saved_register(&entry.rule, i);
         *saved = after_pop(at.module->module, own.pc, &entry.rule, *saved);
     }
+    walk->stack_pointers[walk->count] = frame->sp;
     walk->sites[walk->count++] = entry.number;
     return frame_rule_after_push(entry.rule, own.pushed);
 }
 
-StackId unwind_sample(Code *code, AddressSpace *space, const SampleRecord *sample)
+StackId unwind_sample(Code *code, AddressSpace *space, const SampleRecord *sample,
+                      CPythonGroups python)
 {
     if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
         return STACK_CUT;
     mcontext_t registers = {0};
     frame_copy_sampled(&registers, sample->registers);
     uint32_t sites[MAX_FRAMES];
-    SampleWalk walk = {code, space, (pid_t)sample->id.pid, sites, 0};
+    uint64_t stack_pointers[MAX_FRAMES];
+    SampleWalk walk = {code, space, (pid_t)sample->id.pid, sites, 0, stack_pointers};
     const StackMemory copy = {-1, sample->stack, sample->stack_bytes};
     const bool cut = stack_walk(registers, copy, MAX_FRAMES, add_frame, &walk, NULL);
-    return walk.count ? code_sampled_stack(code, sites, walk.count, cut) : NO_ID;
+    NativeStack stack = {.numbers = sites, stack_pointers, walk.count, cut};
+    if (python.next)
+        python_stack_merge(&stack, python);
+    return stack.count ? code_sampled_stack(code, sites, stack.count, stack.cut) : NO_ID;
 }

@@ -1,17 +1,17 @@
 #include "collector/syscalls/kernel_watch.h"
 
+#include "collector/bpf/loader.h"
 #include "common/arrays.h"
 #include "common/fail.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* The linker makes these of kernel/watch.bpf.c. */
-extern const char _binary_program_start[], _binary_program_end[];
+extern const char _binary_watch_bpf_start[], _binary_watch_bpf_end[];
 
 struct KernelWatch {
     struct bpf_object *object;
@@ -20,14 +20,6 @@ struct KernelWatch {
     RecordRing *ring;
     int processes, threads, descriptors; /* the object's maps */
 };
-
-/* The verifier's reasons are for whoever changes the program, or reports a kernel that refuses it.
- */
-static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-    return level == LIBBPF_WARN && g_getenv("HEDDLE_BPF_LOG") ? vfprintf(stderr, format, arguments)
-                                                              : 0;
-}
 
 static bool explain_refusal(int cause, GError **error)
 {
@@ -70,10 +62,7 @@ static bool map_ring(KernelWatch *watch)
 
 static bool attach_programs(KernelWatch *watch)
 {
-    struct bpf_program *program = bpf_object__find_program_by_name(watch->object, "find_namespace");
-    LIBBPF_OPTS(bpf_test_run_opts, once);
-    if (bpf_prog_test_run_opts(bpf_program__fd(program), &once) != 0)
-        return false;
+    struct bpf_program *program;
     bpf_object__for_each_program(program, watch->object)
     {
         if (!g_str_has_prefix(bpf_program__section_name(program), "raw_tp/"))
@@ -97,15 +86,13 @@ KernelWatch *kernel_watch_new(const WatchSettings *settings, GError **error)
 {
     g_autoptr(KernelWatch) watch = g_new0(KernelWatch, 1);
     watch->links = g_ptr_array_new_with_free_func(destroy_link);
-    libbpf_set_print(print_log);
-    watch->object = bpf_object__open_mem(
-        _binary_program_start, (size_t)(_binary_program_end - _binary_program_start), NULL);
+    watch->object = bpf_loader_open(_binary_watch_bpf_start, _binary_watch_bpf_end);
     if (watch->object)
         uprobes_prepare(watch->object);
     if (!watch->object ||
         bpf_map__set_initial_value(bpf_object__find_map_by_name(watch->object, ".rodata.settings"),
                                    settings, sizeof *settings) != 0 ||
-        bpf_object__load(watch->object) != 0 || !map_ring(watch) || !attach_programs(watch)) {
+        !bpf_loader_load(watch->object) || !map_ring(watch) || !attach_programs(watch)) {
         explain_refusal(errno, error);
         return NULL;
     }

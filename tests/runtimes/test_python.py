@@ -1,7 +1,9 @@
 """Python's functions stand in place of the interpreter's frames, and the GIL is one lock."""
 
 import json
+import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -105,10 +107,36 @@ def test_each_attach_shows_blocked_threads_and_later_calls(python, trace):
             assert any("turns.stay_blocked" in stack for stack in stacks)
 
 
-def test_a_sample_does_not_end_the_python_function_that_it_falls_in(trace):
-    harness.record(trace, DEBIAN, "-S", TURNS, "compute", flags=["--sample", "499"])
+def sampled_stacks(trace):
     listing = harness.heddle("info", "--samples", "--json", trace).stdout
-    stacks = [json.loads(line)["stack"] for line in listing.splitlines()]
+    return [json.loads(line)["stack"] for line in listing.splitlines()]
+
+
+@pytest.mark.needs_bpf
+@every_python
+def test_a_sample_has_the_python_frames_of_its_own_moment(python, trace):
+    def compute():
+        """Gives the stacks in the tree of functions, once each thread has enough of them."""
+        assert attached.step(process, "go\n") == "go"
+        stacks = [stack[stack.index("calls.run") + 1:] for stack in sampled_stacks(trace)
+                  if "calls.run" in stack]
+        stacks = [frames for frames in map(python_frames, stacks) if frames]
+        threads = Counter(stack[0] for stack in stacks)
+        return stacks if min(threads["calls.x"], threads["calls.y"]) >= 100 else None
+
+    with (attached.subject(python, "-S", PROGRAMS / "calls.py") as process,
+          attached.attaching(process.pid, trace, "--sample", "1999") as heddle):
+        stacks = harness.wait_for(compute, "samples with Python frames")
+        assert harness.stop(heddle, signal.SIGINT) == 0
+    for stack in stacks:
+        assert stack == [stack[-1][:end + 1] for end in range(len("calls."), len(stack[-1]))]
+    assert any(len(stack) == 5 for stack in stacks)
+
+
+def test_a_sample_without_them_does_not_end_the_python_function_that_it_falls_in(trace):
+    harness.run(*harness.WITHOUT_BPF * (os.geteuid() == 0),
+                *harness.recorder(trace, "--sample", "499"), DEBIAN, "-S", TURNS, "compute")
+    stacks = sampled_stacks(trace)
     assert any(stack[:2] == ["::[cut]", "::[python]"] and "crc32" in stack[-1] for stack in stacks)
     ((function,),) = harness.graphsh_json(trace, "describe turns.check_sums")
     assert function["invocations"] == 1

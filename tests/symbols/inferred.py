@@ -66,7 +66,8 @@ class Truth:
 
     def _read_dwarf(self):
         listing = run("eu-addr2line", "-a", "-i", "-e", self.program,
-                      input="".join(f"{address:#x}\n" for address in self.names)).stdout
+                      input="".join(f"{address:#x}\n" for address in self.names),
+                      status=None).stdout  # It is 1 if any address has no line.
         for address, lines in re.findall(r"^0x(\w+)\n((?:(?!0x).*\n)+)", listing, re.M):
             outermost = lines.splitlines()[-1].split(":")[0]
             if re.search(r"\.c(c|pp|xx)?$", outermost):

@@ -1,17 +1,9 @@
 /* Part of watch.bpf.c: the writing of records. */
 #pragma once
 
-#include "collector/syscalls/kernel/kernel_types.h"
+#include "collector/bpf/program.h"
 #include "collector/syscalls/kernel/records.h"
 
-#include <linux/bpf.h>
-#include <stdbool.h>
-#include <stddef.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define INLINE static inline __attribute__((always_inline))
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 
 struct {

@@ -24,38 +24,6 @@ enum { CALL_UNKNOWN, CALL_NONE, CALL_REPORTED };
 
 enum { SIGNAL_GROUP_EXIT = 4 };
 
-static uint32_t own_level;
-static void *own_namespace;
-
-INLINE struct task_struct *current_task(void)
-{
-    return (struct task_struct *)bpf_get_current_task();
-}
-
-INLINE struct upid *number_at(struct pid *pid, uint32_t level)
-{
-    return (struct upid *)((char *)&pid->numbers + level * bpf_core_type_size(struct upid));
-}
-
-/* As Heddle's namespace numbers it, or 0. */
-INLINE uint32_t number_of(struct pid *pid)
-{
-    struct upid *number = number_at(pid, own_level);
-    return BPF_CORE_READ(pid, level) >= own_level && BPF_CORE_READ(number, ns) == own_namespace
-               ? (uint32_t)BPF_CORE_READ(number, nr)
-               : 0;
-}
-
-INLINE uint32_t pid_of(struct task_struct *task)
-{
-    return number_of(BPF_CORE_READ(task, group_leader, thread_pid));
-}
-
-INLINE uint32_t current_pid(void)
-{
-    return own_level ? pid_of(current_task()) : (uint32_t)(bpf_get_current_pid_tgid() >> 32);
-}
-
 INLINE uint32_t *current_process(void)
 {
     return bpf_map_lookup_elem(&processes, &(uint32_t){current_pid()});
@@ -78,18 +46,6 @@ INLINE KernelThread *add_thread(struct task_struct *task, uint32_t call_state)
 INLINE KernelThread *current_thread(void)
 {
     return find_thread(current_task()) ?: add_thread(current_task(), CALL_UNKNOWN);
-}
-
-/* The collector runs this once itself. */
-SEC("raw_tp")
-int find_namespace(void *context __attribute__((unused)))
-{
-    struct task_struct *task = current_task();
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    own_level = BPF_CORE_READ(pid, level);
-    struct upid *number = number_at(pid, own_level);
-    own_namespace = BPF_CORE_READ(number, ns);
-    return 0;
 }
 
 SEC("raw_tp/sched_process_fork")

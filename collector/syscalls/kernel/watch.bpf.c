@@ -5,10 +5,6 @@
 
 #include <linux/mman.h>
 
-/* The kernel lets no program read a process's memory unless it says that it may be under the GPL.
- */
-char LICENSE[] SEC("license") = "GPL";
-
 const volatile WatchSettings settings SEC(".rodata.settings");
 
 enum {

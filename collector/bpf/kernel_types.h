@@ -1,4 +1,4 @@
-/* The fields of the kernel's structures that the BPF program reads. libbpf finds each by its name
+/* The fields of the kernel's structures that the BPF programs read. libbpf finds each by its name
  * in the running kernel, so their order and neighbours do not matter. */
 #pragma once
 
