@@ -20,7 +20,7 @@ PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients 
 PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached mosquitto \
 	mariadb-server-core postgresql-15 python3-pymysql python3-psycopg python3-h2 python3-zmq \
 	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev openssl libssl-dev libgnutls28-dev \
-	gunicorn python3-flask python3-redis
+	gunicorn python3-flask python3-greenlet python3-redis
 PACKAGES_test += $(PACKAGES_real)
 # Middleware whose requests are functions' calls.
 PACKAGES_test += cyclonedds-dev cyclonedds-tools libopenmpi-dev openmpi-bin iproute2

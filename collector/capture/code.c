@@ -411,11 +411,34 @@ bool code_stack_can_expire(const Code *code, const uint32_t *numbers, size_t cou
     return find_kind(code, numbers, count, KIND_GENERATED) < count;
 }
 
+static bool is_in_greenlet(const Site *site)
+{
+    return site->part == KIND_PROGRAM && site->module->runtime == RUNTIME_GREENLET;
+}
+
+/* Greenlets take turns on their thread's stack. What lies above the frame that has started one is
+ * left over from others. Returns how many frames are not. */
+static size_t count_own_frames(const Code *code, const uint32_t *numbers, size_t count)
+{
+    bool has_callee = false;
+    for (size_t i = 0; i < count; i++) {
+        const Site *site = site_at(code, numbers, i);
+        if (has_callee && is_in_greenlet(site))
+            return i + 1;
+        has_callee = site->part == KIND_INTERPRETER || site->part == KIND_PYTHON ||
+                     (site->part == KIND_PROGRAM && !is_in_greenlet(site));
+    }
+    return count;
+}
+
 StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
 {
     for (size_t i = 0; i < count; i++)
         if (numbers[i] >= code->sites->len)
             return NO_ID;
+    const size_t own = count_own_frames(code, numbers, count);
+    cut |= own < count;
+    count = own;
     const bool has_python = find_kind(code, numbers, count, KIND_PYTHON) < count;
     StackId stack = cut ? STACK_CUT : count ? fold_root(code, numbers, &count) : STACK_WHOLE;
     /* A wrapper with frames inside it is shown as its boundary, and so stands for the function of

@@ -3,6 +3,7 @@
 Runtime runtime_of(const Module *module)
 {
     static const char *const exports[] = {[RUNTIME_PYTHON] = "PyGILState_GetThisThreadState",
+                                          [RUNTIME_GREENLET] = "PyInit__greenlet",
                                           [RUNTIME_JVM] = "gHotSpotVMStructs",
                                           [RUNTIME_V8] = "_ZN2v82V810GetVersionEv"};
     for (Runtime runtime = RUNTIME_PYTHON; runtime < G_N_ELEMENTS(exports); runtime++)

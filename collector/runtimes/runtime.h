@@ -3,7 +3,13 @@
 
 #include "collector/symbols/module.h"
 
-typedef enum { RUNTIME_NONE, RUNTIME_PYTHON, RUNTIME_JVM, RUNTIME_V8 } Runtime;
+typedef enum {
+    RUNTIME_NONE,
+    RUNTIME_PYTHON,
+    RUNTIME_GREENLET, /* the coroutines of gevent and eventlet */
+    RUNTIME_JVM,
+    RUNTIME_V8,
+} Runtime;
 
 /* The one that a module holds. This is quick enough for a traced thread to wait for. */
 Runtime runtime_of(const Module *module);

@@ -94,6 +94,8 @@ char *module_name_from_path(const char *path)
     if (g_str_has_suffix(name, deleted))
         name[strlen(name) - strlen(deleted)] = '\0';
     char *suffix = g_str_has_suffix(name, ".so") ? strrchr(name, '.') : strstr(name, ".so.");
+    /* A Python extension's file also tells the interpreter and platform that it is for. */
+    suffix = suffix ? strstr(name, ".cpython-") ?: suffix : NULL;
     return g_utf8_make_valid(name, suffix && suffix != name ? suffix - name : -1);
 }
 

@@ -112,6 +112,9 @@ static char *module_name(const char *path)
     const char *version = memmem(file.start, file.length, ".so.", strlen(".so."));
     if (version && version > file.start)
         file = span_between(file.start, version);
+    const char *platform = memmem(file.start, file.length, ".cpython-", strlen(".cpython-"));
+    if (platform && platform > file.start)
+        file = span_between(file.start, platform);
     /* Before 2.34, glibc's files were libc-2.31.so and so on. */
     if (span_drop_suffix(&file, ".so") &&
         (g_str_has_prefix(file.start, "libc-2.") || g_str_has_prefix(file.start, "libpthread-2.")))

@@ -12,8 +12,9 @@
 typedef struct {
     GString *name;
     TaskId first;
-    const TreeFunction *entry; /* or NULL */
-    char *thread_name;         /* what its threads' own names have in common, or NULL */
+    const TreeFunction *entry;    /* or NULL */
+    char *thread_name;            /* what its threads' own names have in common, or NULL */
+    size_t first_clue, last_clue; /* where those begin in `name`; 0 if none was added */
     bool is_process;
     bool is_wrapped; /* it is named after a library's start routine, which says little */
 } NameDraft;
@@ -200,6 +201,9 @@ static void add_clue(NameDraft *draft, const char *text)
 {
     if (*text != ' ')
         g_string_truncate(draft->name, 0);
+    draft->last_clue = draft->name->len;
+    draft->first_clue =
+        draft->first_clue && draft->last_clue ? draft->first_clue : draft->last_clue;
     g_string_append(draft->name, text);
     draft->is_wrapped = false;
 }
@@ -299,6 +303,32 @@ static void begin_name(NodeNamer *naming, NodeId node)
     }
 }
 
+static bool is_anothers_name(const NodeNamer *naming, NodeId node, const char *name)
+{
+    for (NodeId other = 0; other < naming->count; other++)
+        if (other != node && g_str_equal(naming->drafts[other].name->str, name))
+            return true;
+    return false;
+}
+
+/* A name that clues have made long loses its scope, and then all clues but the last, which is the
+ * one that told it from its last namesakes. */
+static void shorten(NodeNamer *naming, NodeId node)
+{
+    enum { LONGEST_NAME = 50 };
+    NameDraft *draft = &naming->drafts[node];
+    if (!draft->first_clue || draft->name->len <= LONGEST_NAME)
+        return;
+    g_autofree char *stem = g_strndup(draft->name->str, draft->first_clue);
+    const char *last = name_last_separator(stem, "::");
+    last += g_str_has_prefix(last, "::") ? 2 : 0;
+    const bool has_room = strlen(last) + draft->name->len - draft->first_clue <= LONGEST_NAME;
+    g_autofree char *name = g_strconcat(
+        last, draft->name->str + (has_room ? draft->first_clue : draft->last_clue), NULL);
+    if (!is_anothers_name(naming, node, name))
+        g_string_assign(draft->name, name);
+}
+
 GHashTable *naming_new_register(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -366,6 +396,8 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const TierRank *ranks, uint32_t
         tell_apart(&naming, by_creator);
         tell_apart(&naming, by_call_site);
     }
+    for (NodeId node = 0; node < naming.count; node++)
+        shorten(&naming, node);
     GPtrArray *names = finish_names(&naming);
     for (NodeId node = 0; node < naming.count; node++) {
         g_string_free(drafts[node].name, true);

@@ -4,10 +4,16 @@
 #include "graphsh/model/names.h"
 #include "graphsh/requests/function_hints.h"
 #include "graphsh/requests/time_words.h"
+#include "graphsh/view/sampled_callers.h"
 
 #include <inttypes.h>
 
-enum { LONG_CALL_NS = 1000000, BRIEF_CALL_NS = 50000, TELLING_PERCENT = 20 };
+enum {
+    LONG_CALL_NS = 1000000,
+    BRIEF_CALL_NS = 50000,
+    TELLING_PERCENT = 20,
+    MAX_SAMPLED_CALLERS = 3
+};
 
 /* The detail is a list, which loses its last items where there is no room. */
 static GString *next_detail(StepText *text)
@@ -202,6 +208,10 @@ StepText step_text_of_share(const Timeline *timeline, const TimeShare *share)
     g_string_append(text.tooltip, share->is_before_call ? "before " : "in ");
     tree_append_brief_label(timeline->tree, share->first_call, text.tooltip);
     describe_share(timeline, share, &text);
+    g_autoptr(GArray) callers = sampled_callers_find(timeline->context, share);
+    for (guint i = 0; i < MIN(callers->len, MAX_SAMPLED_CALLERS); i++)
+        time_words_append_function(timeline->tree, "under ",
+                                   g_array_index(callers, TreeFunctionId, i), next_detail(&text));
     return text;
 }
 

@@ -102,13 +102,14 @@ def generated_blocks(pid):
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_code_at_a_reused_address_never_gets_another_functions_name(tmp_path, trace, flag):
-    harness.record(trace, *NODE, flag, "--expose-gc", PROGRAMS / "churn.cjs", cwd=tmp_path,
-                   flags=["--watch", "socket"])
+    harness.record(trace, *NODE, flag, "--expose-gc", "--no-flush-bytecode", PROGRAMS / "churn.cjs",
+                   cwd=tmp_path, flags=["--watch", "socket"])
     remove_maps(trace)
     named = [(call["result"], int(number)) for call in harness.calls(trace)
              if call["name"] == "::write"
              for number in re.findall(r"made_(\d+)", " ".join(call["stack"]))]
-    assert named
+    # Whether one of the others is named depends on when the list was read.
+    assert {size for size, _ in named} >= set(range(70, 100))
     assert all(size == number for size, number in named)
 
 

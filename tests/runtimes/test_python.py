@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import urllib.request
 from collections import Counter
 from pathlib import Path
 
@@ -157,3 +158,28 @@ def test_a_flask_view_is_on_its_page(tmp_path):
     labels = Page(tmp_path / "page.svg").labels
     assert any(label.startswith("visits.visit") for label in labels)
     assert not any("_PyEval" in label or "python3::" in label for label in labels)
+
+
+@pytest.mark.needs_bpf
+def test_a_flask_view_that_only_samples_show_is_on_its_page(tmp_path, trace):
+    def visit():
+        """Visits go on until the recorder has caught up and written a page's worth."""
+        urllib.request.urlopen(f"http://127.0.0.1:{port}/").close()
+        page = tmp_path / "page.svg"
+        harness.graphsh(trace, "-e", f"explain {page}", status=None)
+        return page.exists() and "under basket.basket" in page.read_text()
+
+    port = harness.free_port()
+    with harness.server(*harness.recorder(trace, "--sample", "997"), "/usr/bin/gunicorn", "--bind",
+                        f"127.0.0.1:{port}", "--pythonpath", PROGRAMS, "basket:app", cwd=tmp_path,
+                        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+                        ready=lambda: harness.is_listening(port)):
+        harness.wait_for(visit, "the view to be on its page")
+
+
+def test_a_greenlets_stack_ends_where_it_was_started(trace):
+    harness.record(trace, DEBIAN, PROGRAMS / "greenlets.py")
+    (write,) = [call for call in harness.calls(trace) if call["name"] == "::write"]
+    root, start, *rest = write["stack"]
+    assert (root, rest) == ("::[cut]", ["greenlets.resumed", "::write"])
+    assert "greenlet" in start

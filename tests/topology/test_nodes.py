@@ -138,6 +138,11 @@ def test_an_alias_names_a_node(fan_in):
     assert topology(fan_in(2), before="alias worker reporter").instances["reporter"] == 2
 
 
+def test_a_name_that_clues_have_made_long_loses_its_scope(scene):
+    aliases = f"alias ::worker {'Long' * 4}::serve; alias ::make_readers {'far' * 10}"
+    assert f"serve from {'far' * 10}" in topology(scene("shared", 4), before=aliases).nodes
+
+
 def test_a_programs_name_stays_text(tmp_path, trace):
     name = '=<b>&"x\x1b'
     harness.record(trace, shutil.copy(harness.BUILD / "samples/fan-in", tmp_path / name), 2)
