@@ -1,8 +1,12 @@
 #include "collector/bpf/loader.h"
 
+#include "collector/os/own_filter.h"
+
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <glib.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 /* The verifier's reasons are for whoever changes the program, or reports a kernel that refuses it.
  */
@@ -14,6 +18,10 @@ static int print_log(enum libbpf_print_level level, const char *format, va_list 
 
 struct bpf_object *bpf_loader_open(const char *start, const char *end)
 {
+    if (own_filter_kills(SYS_bpf)) {
+        errno = EPERM;
+        return NULL;
+    }
     libbpf_set_print(print_log);
     return bpf_object__open_mem(start, (size_t)(end - start), NULL);
 }

@@ -254,7 +254,8 @@ TraceFunction choice_describe(Choice *choice, KnownModule *module, uint64_t addr
 {
     GStringChunk *strings = module_choice(choice, module)->strings;
     const CodePlace place = {.address = address, .function_start = address};
-    const NamedFrame frame = names_by_symbol(binary_names(choice_binary(choice, module)), &place);
+    NamedFrame frame = names_by_symbol(binary_names(choice_binary(choice, module)), &place);
+    targets_add_inferred_name(choice->targets, module->module, &frame);
     g_autofree char *method = names_is_symbol(frame.source)
                                   ? NULL
                                   : targets_method_name(choice->targets, module->module, address);

@@ -188,12 +188,3 @@ uint64_t probe_object_moved_pc(const ProbeObject *object, uint64_t pc)
 {
     return stubs_moved(object->stubs, pc);
 }
-
-uint64_t probe_object_original_pc(const ProbeObject *object, uint64_t pc)
-{
-    const Trampoline *trampoline = sorted_find(object->trampolines, pc);
-    if (trampoline)
-        return trampoline->site;
-    const StubRow *row = sorted_floor(object->stubs->code.rows, pc);
-    return row && pc < stub_code_end(&object->stubs->code) ? row->original : pc;
-}

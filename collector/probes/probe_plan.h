@@ -51,8 +51,3 @@ const GArray *probe_object_patches(const ProbeObject *object);
 /* Where a thread that stands at `pc` must go on once the patches are in: in a stub if the
  * instruction has moved, and otherwise at `pc`. */
 uint64_t probe_object_moved_pc(const ProbeObject *object, uint64_t pc);
-
-/* The original instruction that `pc` stands for, if it is in a stub or in patched padding, and
- * otherwise `pc`. Before the patches are removed, a thread in padding must be moved there. A thread
- * in a stub must be left to finish it. */
-uint64_t probe_object_original_pc(const ProbeObject *object, uint64_t pc);

@@ -1,24 +1,16 @@
 #include "collector/sampling/refusal.h"
 
+#include "collector/os/own_filter.h"
 #include "collector/os/procfs.h"
 #include "common/fail.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 static int64_t read_setting(const char *name, int64_t otherwise)
 {
     g_autofree char *text = procfs_read("sys/kernel/%s", name);
     return text ? g_ascii_strtoll(text, NULL, 10) : otherwise;
-}
-
-static bool is_filtered(void)
-{
-    return prctl(PR_GET_SECCOMP) > 0;
 }
 
 static bool blame_filter(GError **error)
@@ -27,23 +19,9 @@ static bool blame_filter(GError **error)
                        "(Docker: --cap-add PERFMON; systemd: SystemCallFilter=perf_event_open)");
 }
 
-/* systemd's filters kill the caller, so a child makes the call, with nothing to open. */
-static bool filter_kills(void)
-{
-    const pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_DUMPABLE, 0);
-        syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0);
-        _exit(0);
-    }
-    int status = 0;
-    return child > 0 && waitpid(child, &status, 0) == child && WIFSIGNALED(status) &&
-           WTERMSIG(status) == SIGSYS;
-}
-
 bool refusal_foresee(uint32_t hz, GError **error)
 {
-    if (is_filtered() && filter_kills())
+    if (own_filter_kills(SYS_perf_event_open))
         return blame_filter(error);
     const int64_t most = read_setting("perf_event_max_sample_rate", hz);
     return hz <= most || fail(error,
@@ -69,7 +47,7 @@ bool refusal_of_counter(int cause, pid_t pid, GError **error)
                     "cannot sample: kernel.perf_event_paranoid is %ld; run "
                     "`sysctl kernel.perf_event_paranoid=2` as root",
                     paranoia);
-    if ((denied || cause == ENOSYS) && is_filtered())
+    if ((denied || cause == ENOSYS) && own_filter_exists())
         return blame_filter(error);
     if (denied)
         return fail(error, "cannot sample: a security policy, such as SELinux's, forbids "

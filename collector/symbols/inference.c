@@ -11,10 +11,11 @@
 
 struct Inference {
     Binary *binary;
+    ColdParts *cold_parts;
     Literals *literals;
     Contents *contents;
     SourceFiles *files;
-    /* These three are made when a function first needs a name. */
+    /* These three are made when first needed. */
     OwnNames *own_names;
     NameTables *tables;
     GArray *calls;     /* AddressUse, by target */
@@ -26,6 +27,7 @@ Inference *inference_new(Binary *binary, ColdParts *cold_parts)
 {
     Inference *inference = g_new0(Inference, 1);
     inference->binary = binary;
+    inference->cold_parts = cold_parts;
     inference->literals = literals_find(binary);
     inference->contents = contents_new(binary, cold_parts, inference->literals);
     inference->files = source_files_new(binary, inference->literals, inference->contents);
@@ -102,6 +104,8 @@ static void add_callees(Inference *inference, uint64_t start, GArray *named, GPt
 /* The nearest level of calls that has any telling names. */
 static Hint hint_by_calls(Inference *inference, uint64_t start)
 {
+    if (!inference->calls)
+        inference->calls = code_scan_calls(binary_image(inference->binary));
     g_autoptr(GArray) named = ARRAY_OF(NamedCallee);
     g_autoptr(GPtrArray) nameless = g_ptr_array_new();
     g_ptr_array_add(nameless, GSIZE_TO_POINTER(start));
@@ -154,16 +158,51 @@ static bool give_name(Inference *inference, NamedFrame *frame)
     return frame->source != NAMED_BY_ADDRESS;
 }
 
+static void find_evidence(Inference *inference)
+{
+    if (inference->own_names)
+        return;
+    inference->own_names =
+        own_names_new(inference->binary, inference->literals, inference->contents);
+    inference->tables = name_tables_find(inference->binary, inference->literals);
+}
+
 void inference_add_name(Inference *inference, NamedFrame *frame)
 {
     if (!has_entry(inference, frame->function_start))
         return;
-    if (!inference->own_names) {
-        inference->calls = code_scan_calls(binary_image(inference->binary));
-        inference->own_names =
-            own_names_new(inference->binary, inference->literals, inference->contents);
-        inference->tables = name_tables_find(inference->binary, inference->literals);
-    }
+    find_evidence(inference);
     if (frame->source != NAMED_BY_ADDRESS || !give_name(inference, frame))
         frame->hint = hint_of(inference, frame->function_start);
+}
+
+static uint64_t function_around(const Inference *inference, uint64_t address)
+{
+    const uint64_t entry = functions_entry_of(binary_functions(inference->binary), address);
+    return cold_parts_owner(inference->cold_parts, entry) ?: entry;
+}
+
+/* Only functions that hold a matching string, or are in a table, need to be decoded. */
+void inference_match(Inference *inference, const Pattern *pattern, GArray *frames)
+{
+    const Functions *functions = binary_functions(inference->binary);
+    const char *module = module_name(binary_module(inference->binary));
+    g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
+    FOR_EACH(const Literal, literal, inference->literals->literals) {
+        g_autofree char *name = name_strings_may_be(literal) ? name_strings_spell(literal) : NULL;
+        const bool matches = name && pattern_matches_function(pattern, name, module);
+        for (guint i = 0; matches && i < literal->load_count; i++)
+            g_hash_table_add(holders,
+                             GSIZE_TO_POINTER(function_around(inference, literal->loads[i].at)));
+    }
+    find_evidence(inference);
+    g_autoptr(GArray) unnamed = functions_unnamed(functions);
+    FOR_EACH(const uint64_t, start, unnamed) {
+        NamedFrame frame = {.function_start = *start, .source = NAMED_BY_ADDRESS};
+        if ((g_hash_table_contains(holders, GSIZE_TO_POINTER(*start)) ||
+             name_tables_entry(inference->tables, *start)) &&
+            functions_is_start(functions, *start) && give_name(inference, &frame) &&
+            pattern_matches_function(pattern, frame.name, module))
+            g_array_append_val(frames, frame);
+    }
 }

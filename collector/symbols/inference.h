@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/symbols/cold_parts.h"
+#include "common/pattern.h"
 
 typedef struct Inference Inference;
 
@@ -14,3 +15,6 @@ void inference_add_file(Inference *inference, NamedFrame *frame);
 
 /* Gives it a name if it is named by address and there is evidence for one, and otherwise a hint. */
 void inference_add_name(Inference *inference, NamedFrame *frame);
+
+/* Appends to an array of NamedFrame the functions without symbols whose inferred names match. */
+void inference_match(Inference *inference, const Pattern *pattern, GArray *frames);

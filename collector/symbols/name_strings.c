@@ -63,7 +63,7 @@ char *name_strings_spell(const Literal *literal)
     return function_name_scoped(name->str);
 }
 
-static bool is_name(const Literal *literal)
+bool name_strings_may_be(const Literal *literal)
 {
     return literal->kind == LITERAL_IDENTIFIER || literal->kind == LITERAL_SIGNATURE;
 }
@@ -140,7 +140,7 @@ static void count_passing(Survey *survey, Passing *passing)
         return;
     parameter->last = passing->literal;
     parameter->literals++;
-    if (!is_name(passing->literal))
+    if (!name_strings_may_be(passing->literal))
         return;
     parameter->names++;
     parameter->with_file += (traits_of(survey, &passing->use) & CALL_HAS_FILE) != 0;
@@ -201,7 +201,7 @@ GHashTable *name_strings_find(Binary *binary, const Literals *literals)
     GHashTable *names = g_hash_table_new(NULL, NULL);
     const bool has_cpp = uses_cpp(binary);
     FOR_EACH(const Passing, passing, passings)
-        if (is_name(passing->literal) &&
+        if (name_strings_may_be(passing->literal) &&
             takes_function_names(&g_array_index(parameters, Parameter, passing->parameter)))
             g_hash_table_insert(names, (Literal *)passing->literal,
                                 GUINT_TO_POINTER(kind_of_name(

@@ -14,5 +14,8 @@ typedef enum {
 /* The NameString of each Literal that is one, for g_hash_table_unref(). */
 GHashTable *name_strings_find(Binary *binary, const Literals *literals);
 
+/* Whether a literal is spelled as one. */
+bool name_strings_may_be(const Literal *literal);
+
 /* "::parse" or "Parser::header", for g_free(). */
 char *name_strings_spell(const Literal *literal);

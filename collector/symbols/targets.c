@@ -2,6 +2,7 @@
 
 #include "collector/symbols/code_scan.h"
 #include "collector/symbols/forwarders.h"
+#include "collector/symbols/inference.h"
 #include "collector/symbols/methods.h"
 #include "collector/symbols/names.h"
 #include "collector/symbols/slot_names.h"
@@ -15,13 +16,15 @@ typedef struct {
     SlotNames *slot_names;
     GArray *matching;         /* uint64_t: what the patterns ask for */
     GArray *whole;            /* likewise, by the patterns that ask for all of a module */
+    GArray *inferred;         /* NamedFrame: those with matching inferred names; NULL at first */
     GArray *chosen, *watched; /* the last choice in it, before and after forwarders were removed */
 } ModuleTargets;
 
 struct Targets {
     GPtrArray *patterns, *classes;
-    GPtrArray *texts;  /* of the patterns, then of the classes; NULL once it has matched */
-    GHashTable *known; /* Module to ModuleTargets */
+    GPtrArray *texts;   /* of the patterns, then of the classes; NULL once it has matched */
+    GPtrArray *lacking; /* the patterns that have matched nothing but inferred names */
+    GHashTable *known;  /* Module to ModuleTargets */
     /* A forked child repeats its parent's query. */
     GArray *last_modules, *last_found;
     GPtrArray *last_binaries;
@@ -34,6 +37,7 @@ static void known_module_free(void *data)
     binary_free(known->binary);
     g_array_unref(known->matching);
     g_array_unref(known->whole);
+    g_clear_pointer(&known->inferred, g_array_unref);
     g_array_unref(known->chosen);
     g_array_unref(known->watched);
     g_free(known);
@@ -46,6 +50,7 @@ Targets *targets_new(const char *const *patterns, const char *const *classes, GE
         .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
         .classes = g_ptr_array_new_with_free_func((GDestroyNotify)class_pattern_free),
         .texts = g_ptr_array_new_with_free_func(g_free),
+        .lacking = g_ptr_array_new(),
         .known = g_hash_table_new_full(NULL, NULL, NULL, known_module_free),
         .last_modules = ARRAY_OF(LinkedModule),
         .last_binaries = g_ptr_array_new(),
@@ -56,6 +61,7 @@ Targets *targets_new(const char *const *patterns, const char *const *classes, GE
         if (!pattern)
             return NULL;
         g_ptr_array_add(targets->patterns, pattern);
+        g_ptr_array_add(targets->lacking, pattern);
         g_ptr_array_add(targets->texts, g_strdup(*patterns));
     }
     for (; classes && *classes; classes++) {
@@ -75,6 +81,7 @@ void targets_free(Targets *targets)
     g_ptr_array_unref(targets->patterns);
     g_ptr_array_unref(targets->classes);
     g_ptr_array_unref(targets->texts);
+    g_ptr_array_unref(targets->lacking);
     g_hash_table_unref(targets->known);
     g_array_unref(targets->last_modules);
     g_ptr_array_unref(targets->last_binaries);
@@ -128,6 +135,12 @@ static void add_matching(Binary *binary, const Pattern *pattern, GArray *matchin
     }
 }
 
+static void note_match(Targets *targets, guint pattern)
+{
+    g_clear_pointer(&targets->texts->pdata[pattern], g_free);
+    g_ptr_array_remove(targets->lacking, targets->patterns->pdata[pattern]);
+}
+
 static ModuleTargets *known_module(Targets *targets, const Module *module)
 {
     ModuleTargets *known = g_hash_table_lookup(targets->known, module);
@@ -135,12 +148,8 @@ static ModuleTargets *known_module(Targets *targets, const Module *module)
         return known;
     known = g_new(ModuleTargets, 1);
     Binary *binary = binary_new(module, NULL, NULL);
-    *known = (ModuleTargets){binary,
-                             slot_names_new(binary),
-                             ARRAY_OF(uint64_t),
-                             ARRAY_OF(uint64_t),
-                             ARRAY_OF(uint64_t),
-                             ARRAY_OF(uint64_t)};
+    *known = (ModuleTargets){binary, slot_names_new(binary), ARRAY_OF(uint64_t), ARRAY_OF(uint64_t),
+                             NULL,   ARRAY_OF(uint64_t),     ARRAY_OF(uint64_t)};
     g_hash_table_insert(targets->known, (Module *)module, known);
     for (guint i = 0; module_kind(module) != MODULE_SHIM && i < targets->patterns->len; i++) {
         const Pattern *pattern = targets->patterns->pdata[i];
@@ -148,7 +157,7 @@ static ModuleTargets *known_module(Targets *targets, const Module *module)
         const guint before = matching->len;
         add_matching(known->binary, pattern, matching);
         if (matching->len > before)
-            g_clear_pointer(&targets->texts->pdata[i], g_free);
+            note_match(targets, i);
     }
     return known;
 }
@@ -185,8 +194,57 @@ static void add_matching_slots(Targets *targets, Binary *binary, GArray *chosen)
             g_autofree char *name = targets_method_name(targets, module, *start);
             if (name && pattern_matches_function(pattern, name, module_name(module))) {
                 g_array_append_val(chosen, *start);
-                g_clear_pointer(&targets->texts->pdata[i], g_free);
+                note_match(targets, i);
             }
+        }
+    }
+}
+
+static GArray *match_inferred_names(Targets *targets, Binary *binary)
+{
+    GArray *frames = ARRAY_OF(NamedFrame);
+    ColdParts *cold_parts = NULL;
+    Inference *inference = NULL;
+    for (guint i = 0; i < targets->patterns->len; i++) {
+        const Pattern *pattern = targets->patterns->pdata[i];
+        if (!may_match_in(pattern, binary_module(binary)) ||
+            !g_ptr_array_find(targets->lacking, pattern, NULL))
+            continue;
+        cold_parts = cold_parts ?: cold_parts_find(binary);
+        inference = inference ?: inference_new(binary, cold_parts);
+        const guint before = frames->len;
+        inference_match(inference, pattern, frames);
+        if (frames->len > before)
+            g_clear_pointer(&targets->texts->pdata[i], g_free);
+    }
+    FOR_EACH(NamedFrame, frame, frames)
+        frame->name = g_intern_string(frame->name);
+    g_clear_pointer(&inference, inference_free);
+    g_clear_pointer(&cold_parts, cold_parts_free);
+    return frames;
+}
+
+/* That takes a search of the module's code, so it is only for patterns that nothing else matches.
+ */
+static void add_inferred(Targets *targets, const Module *module, GArray *chosen)
+{
+    ModuleTargets *known = known_module(targets, module);
+    if (module_kind(module) != MODULE_OTHER)
+        return;
+    if (!known->inferred)
+        known->inferred = match_inferred_names(targets, known->binary);
+    FOR_EACH(const NamedFrame, frame, known->inferred)
+        g_array_append_val(chosen, frame->function_start);
+}
+
+void targets_add_inferred_name(Targets *targets, const Module *module, NamedFrame *frame)
+{
+    const GArray *inferred = known_module(targets, module)->inferred;
+    for (guint i = 0; inferred && i < inferred->len; i++) {
+        const NamedFrame *match = &g_array_index(inferred, NamedFrame, i);
+        if (match->function_start == frame->function_start) {
+            frame->name = match->name;
+            frame->source = match->source;
         }
     }
 }
@@ -234,6 +292,8 @@ static void find_anew(Targets *targets, const LinkedModule *modules, size_t coun
             g_array_copy(known_module(targets, binary_module(modules[i].binary))->matching));
     for (size_t i = 0; i < count; i++)
         add_matching_slots(targets, modules[i].binary, chosen->pdata[i]);
+    for (size_t i = 0; i < count; i++)
+        add_inferred(targets, binary_module(modules[i].binary), chosen->pdata[i]);
     if (targets->classes->len > 0)
         add_methods(targets, modules, count, (GArray **)chosen->pdata);
     g_array_set_size(targets->last_found, 0);

@@ -43,5 +43,8 @@ void targets_forget(Targets *targets, const Module *module);
  * NULL. */
 char *targets_method_name(Targets *targets, const Module *module, uint64_t address);
 
+/* Gives a function the inferred name by which a pattern has matched it, if any. */
+void targets_add_inferred_name(Targets *targets, const Module *module, NamedFrame *frame);
+
 /* The patterns, or else the classes, that have matched nothing so far. */
 GStrv targets_unmatched(const Targets *targets, bool of_classes);

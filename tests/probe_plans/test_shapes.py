@@ -55,9 +55,9 @@ def test_an_exception_from_a_signal_handler_passes_through_a_stub(shapes, helper
     assert result["caught"] == result["stub_steps"] > 20
 
 
-def test_a_moved_instruction_leads_back_to_its_place(shapes, helpers, tmp_path):
+def test_a_moved_instruction_has_a_place_of_its_own(shapes, helpers, tmp_path):
     run_probed(helpers, tmp_path, shapes[0])
     rows = [line.split() for line in (tmp_path / "plan").read_text().splitlines()]
     moved = [row[1:] for row in rows if row[0] == "moved"]
     assert len(moved) > 2 * len(SHAPES)
-    assert all(original == back for original, _, back in moved)
+    assert len({place for _, place in moved}) == len(moved)

@@ -174,6 +174,12 @@ def test_a_refusal_says_what_to_change_and_touches_nothing(program, trace, how, 
     assert trace.read_text() == "earlier"
 
 
+def test_a_filter_that_kills_for_bpf_does_not_stop_sampling(program, trace):
+    result = run(program(PROGRAMS / "forbid.c"), "kill-bpf", HEDDLE, "record", "-o", trace, *SAMPLE,
+                 "--", "echo", "ran")
+    assert result.stdout == "ran\n"
+
+
 @pytest.mark.parametrize("flags, words", [
     (["--sample", "0"], "from 1 to"), (["--sample", "fast"], "whole number"),
     (["--sample", "1000000"], "from 1 to"), (["--watch", "none"], "nothing to record")])

@@ -133,6 +133,13 @@ def test_a_function_that_is_watched_by_its_address_is_one_frame(stripped, progra
     assert names.count("::parse_header") == 1 and by_address not in names
 
 
+@pytest.mark.parametrize("name", ["::parse_header", '::handler["get"]'])
+def test_a_function_can_be_watched_by_its_inferred_name(stripped, name, tmp_path):
+    record(tmp_path / "t", stripped, flags=["--at", name, "--watch", "none"])
+    (found,), = graphsh_json(tmp_path / "t", f"describe {name}")
+    assert found["durations"]["exact"] == found["invocations"] == 1
+
+
 def test_symbols_replace_what_was_inferred(trace, program, tmp_path):
     copy = tmp_path / "t.heddle"
     copy.write_bytes(trace.read_bytes())

@@ -50,8 +50,7 @@ static void print_patches(const ProbeObject *object, bool goes_first)
         for (uint64_t pc = patch->address; pc < patch->address + patch->size; pc++) {
             const uint64_t moved = probe_object_moved_pc(object, pc);
             if (moved != pc)
-                printf("moved %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", pc, moved,
-                       probe_object_original_pc(object, moved));
+                printf("moved %" PRIx64 " %" PRIx64 "\n", pc, moved);
         }
     }
 }

@@ -1,5 +1,6 @@
 /* Runs a command as a container would, with a call forbidden.
- * Usage: forbid refuse|kill|lock COMMAND...; the last refuses the rings as a used-up limit does. */
+ * Usage: forbid refuse|kill|kill-bpf|lock COMMAND...
+ * The last refuses the rings as a used-up limit does. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -14,10 +15,11 @@
 
 int main(int argc, char **argv)
 {
-    const int locks = strcmp(argv[1], "lock") == 0, kills = strcmp(argv[1], "kill") == 0;
+    const int locks = strcmp(argv[1], "lock") == 0, kills = strncmp(argv[1], "kill", 4) == 0;
+    const unsigned call = strstr(argv[1], "bpf") ? SYS_bpf : SYS_perf_event_open;
     struct sock_filter rules[] = {
         LOAD(nr),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, locks ? SYS_mmap : SYS_perf_event_open, locks ? 0 : 4, 5),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, locks ? SYS_mmap : call, locks ? 0 : 4, 5),
         LOAD(args[3]),
         BPF_JUMP(BPF_JMP | BPF_JEQ, MAP_SHARED, 0, 3),
         LOAD(args[2]),
