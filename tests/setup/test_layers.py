@@ -23,7 +23,7 @@ MAY_USE = {
 }
 TALKERS = "graphsh/shell/", "graphsh/commands/"
 # Each has a process of its own, made by fork, which must not return into its parent's code.
-FORKERS = {"collector/attach/helper.c", "collector/cli/program.c", "collector/sampling/refusal.c",
+FORKERS = {"collector/attach/helper.c", "collector/cli/program.c", "collector/os/own_filter.c",
            "collector/symbols/downloads.c", "collector/cli/signal_probe.c",
            "collector/hosts/child.c",
            "collector/probes/code_policy.c", "graphsh/shell/standby.c"}
