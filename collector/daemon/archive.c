@@ -42,6 +42,12 @@ void archive_watch(Archive *archive, pid_t pid)
         note_failure(archive, pid, &error);
 }
 
+unsigned archive_processes(const Archive *archive)
+{
+    RECORDING_LOCKED(archive->capture->recording);
+    return g_hash_table_size(archive->capture->tasks->by_pid);
+}
+
 /* Probes stay in between traces, but breakpoints do not. */
 static void watch_joined(Archive *archive)
 {

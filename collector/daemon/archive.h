@@ -22,6 +22,9 @@ bool archive_start(Archive *archive, GError **error);
 /* Starts the sampling, if the options ask for it, of a process that has joined. */
 void archive_watch(Archive *archive, pid_t pid);
 
+/* How many have joined, and still run. */
+unsigned archive_processes(const Archive *archive);
+
 /* Completes the open trace, if any. Fails if it could not be written to its end. */
 bool archive_stop(Archive *archive, GError **error);
 

@@ -22,11 +22,11 @@ static bool report_status(CtlRequest *request, G_GNUC_UNUSED GError **error)
     const Archive *archive = request->archive;
     Recording *recording = archive->capture->recording;
     collector_drain(archive->collector);
+    const json_int_t processes = archive_processes(archive);
     RECORDING_LOCKED(recording);
     json_object_update_new(request->reply,
                            json_pack("{sb so sI sI sI}", "recording", archive->path != NULL,
-                                     "trace", control_text(archive->path), "processes",
-                                     (json_int_t)g_hash_table_size(archive->capture->tasks->by_pid),
+                                     "trace", control_text(archive->path), "processes", processes,
                                      "bytes", (json_int_t)trace_writer_size(recording->writer),
                                      "lost", (json_int_t)recording->lost));
     json_object_update_new(request->reply,

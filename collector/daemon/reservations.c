@@ -30,7 +30,7 @@ typedef struct {
 
 struct Reservations {
     Archive *archive;
-    Advertisement *advertisement; /* or NULL */
+    Advertisement *as_free, *as_any; /* both NULL without --advertise */
     char *id;
     guint lease_ms;
     GPtrArray *clients;
@@ -47,8 +47,10 @@ typedef struct {
 
 void reservations_update_advertisement(Reservations *all)
 {
-    if (all->advertisement)
-        advertisement_set_published(all->advertisement, !all->holder && !all->archive->path);
+    if (!all->as_free)
+        return;
+    advertisement_set_published(all->as_free, !all->holder && !all->archive->path);
+    advertisement_set_published(all->as_any, true);
 }
 
 static void release(Client *client, const char *how)
@@ -172,6 +174,7 @@ static bool start(Client *client, Exchange *exchange, GError **error)
         return false;
     client->trace = g_strdup(archive->path);
     json_object_set_new(exchange->reply, "trace", control_text(client->trace));
+    json_object_set_new(exchange->reply, "processes", json_integer(archive_processes(archive)));
     return true;
 }
 
@@ -294,23 +297,24 @@ void reservations_revoke(Reservations *all)
 Reservations *reservations_new(Archive *archive, GError **error)
 {
     const RecordOptions *options = archive->options;
-    Advertisement *advertisement =
-        options->advertises ? advertisement_new(options->socket, error) : NULL;
-    if (options->advertises && !advertisement)
-        return NULL;
-    Reservations *all = g_new(Reservations, 1);
+    g_autoptr(Reservations) all = g_new(Reservations, 1);
     *all = (Reservations){
         .archive = archive,
-        .advertisement = advertisement,
+
         .id = g_uuid_string_random(),
         .lease_ms = (guint)((options->lease_s > 0 ? options->lease_s : DEFAULT_LEASE_S) * 1000),
         .clients = g_ptr_array_new_with_free_func(free_client)};
-    return all;
+    if (options->advertises &&
+        !((all->as_free = advertisement_new(SERVICE_FREE, options->socket, error)) &&
+          (all->as_any = advertisement_new(SERVICE_ANY, options->socket, error))))
+        return NULL;
+    return g_steal_pointer(&all);
 }
 
 void reservations_free(Reservations *all)
 {
-    g_clear_pointer(&all->advertisement, advertisement_free);
+    g_clear_pointer(&all->as_free, advertisement_free);
+    g_clear_pointer(&all->as_any, advertisement_free);
     for (guint i = 0; i < all->clients->len; i++)
         tell_error(all->clients->pdata[i], "the daemon was told to end");
     g_ptr_array_unref(all->clients);

@@ -13,6 +13,7 @@
 enum { FIRST_RETRY_S = 1, LAST_RETRY_S = 32 };
 
 struct Advertisement {
+    const char *service;
     char *text;
     bool is_published;
     Child *publisher; /* or NULL */
@@ -30,7 +31,8 @@ static void take_failure(void *context, G_GNUC_UNUSED bool succeeded, const char
     if (g_get_monotonic_time() - self->started_us > LAST_RETRY_S * G_USEC_PER_SEC)
         self->retry_s = 0;
     if (self->retry_s == 0)
-        say("cannot advertise for now: %s; heddle gather --host still works", complaint);
+        say("cannot advertise %s for now: %s; heddle gather --host still works", self->service,
+            complaint);
     self->retry_s = CLAMP(self->retry_s * 2, FIRST_RETRY_S, LAST_RETRY_S);
     self->retry_source = g_timeout_add_seconds(self->retry_s, publish, self);
     g_clear_pointer(&self->publisher, child_free);
@@ -42,7 +44,7 @@ static gboolean publish(void *data)
     /* Avahi may not have noticed yet that the last publisher has gone, and refuses a name twice. */
     g_autofree char *name =
         g_strdup_printf("heddle %d.%u on %.30s", getpid(), ++self->serial, g_get_host_name());
-    const char *command[] = {"avahi-publish", "--service", name, SERVICE_TYPE,
+    const char *command[] = {"avahi-publish", "--service", name, self->service,
                              SSH_PORT,        self->text,  NULL};
     g_autoptr(GError) error = NULL;
     self->retry_source = 0;
@@ -64,7 +66,7 @@ void advertisement_set_published(Advertisement *self, bool is_published)
         publish(self);
 }
 
-Advertisement *advertisement_new(const char *socket, GError **error)
+Advertisement *advertisement_new(const char *service, const char *socket, GError **error)
 {
     g_autofree char *absolute =
         *socket == '@' ? g_strdup(socket) : g_canonicalize_filename(socket, NULL);
@@ -74,6 +76,7 @@ Advertisement *advertisement_new(const char *socket, GError **error)
         return NULL;
     }
     Advertisement *self = g_new0(Advertisement, 1);
+    self->service = service;
     self->text = g_strconcat(SOCKET_KEY, absolute, NULL);
     return self;
 }

@@ -5,13 +5,16 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define SERVICE_TYPE "_heddle._tcp"
+/* A daemon has the first while it is free. It always has the second, so that a client can join the
+ * line of one that is never free for the second that Avahi takes to publish. */
+#define SERVICE_FREE "_heddle._tcp"
+#define SERVICE_ANY "_heddle-any._tcp"
 #define SOCKET_KEY "socket=" /* of the one TXT string */
 
 typedef struct Advertisement Advertisement;
 
 /* It begins withdrawn. Fails if no client would accept that socket's name. */
-Advertisement *advertisement_new(const char *socket, GError **error);
+Advertisement *advertisement_new(const char *service, const char *socket, GError **error);
 void advertisement_free(Advertisement *advertisement);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Advertisement, advertisement_free)
 

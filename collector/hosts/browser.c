@@ -1,6 +1,5 @@
 #include "collector/hosts/browser.h"
 
-#include "collector/hosts/advertisement.h"
 #include "collector/hosts/child.h"
 #include "common/fail.h"
 
@@ -108,11 +107,10 @@ static gboolean take_limit(void *browser)
     return G_SOURCE_REMOVE;
 }
 
-void browser_search(Browser *browser)
+void browser_search(Browser *browser, const char *service)
 {
-    static const char *const command[] = {
-        "avahi-browse",   "--parsable",     "--resolve",  "--terminate",
-        "--no-db-lookup", "--domain=local", SERVICE_TYPE, NULL};
+    const char *command[] = {"avahi-browse",   "--parsable",     "--resolve", "--terminate",
+                             "--no-db-lookup", "--domain=local", service,     NULL};
     if (browser->child)
         return;
     g_clear_pointer(&browser->failure, g_free);

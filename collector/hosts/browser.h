@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/hosts/address.h"
+#include "collector/hosts/advertisement.h"
 
 typedef struct Browser Browser;
 
@@ -15,8 +16,9 @@ Browser *browser_new(void);
 void browser_free(Browser *browser);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Browser, browser_free)
 
-/* Begins a search, unless one is under way. It takes about a second. */
-void browser_search(Browser *browser);
+/* Begins a search for SERVICE_FREE or SERVICE_ANY, unless one is under way. It takes about a
+ * second. */
+void browser_search(Browser *browser, const char *service);
 bool browser_is_searching(const Browser *browser);
 
 /* Fails if the last search did. */

@@ -94,6 +94,8 @@ static void advance(RecordedHost *host, const GatherOptions *options)
     if (host->stage == STAGE_STARTING && session->answer) {
         host->remote_path = g_strdup(message_text(session->answer, "trace") ?: "its folder");
         host->stage = STAGE_RECORDING;
+        if (message_number(session->answer, "processes") == 0)
+            say("%s: no process has joined its daemon yet", session->label);
     }
     if (host->stage <= STAGE_RECORDING && session->state == SESSION_LOST)
         lose(host, session->failure);
@@ -122,7 +124,8 @@ static void start_all(const Recorders *all)
         g_clear_pointer(&session->answer, json_decref);
         session_ask(session, request_new("start"));
     }
-    for (unsigned left; (left = advance_all(all, STAGE_STARTING)) && !all->gathering->signals;) {
+    for (unsigned left;
+         (left = advance_all(all, STAGE_STARTING)) && !all->gathering->is_interrupted;) {
         say_progress("starting: %u of %u hosts", all->count - left, all->count);
         g_main_context_iteration(NULL, true);
     }
@@ -135,9 +138,9 @@ static void wait_out_duration(const Recorders *all)
     const int64_t start_us = g_get_monotonic_time();
     const int64_t end_us = start_us + (int64_t)(duration_s * G_USEC_PER_SEC);
     unsigned live = advance_all(all, STAGE_RECORDING);
-    if (live > 0 && !all->gathering->signals)
+    if (live > 0 && !all->gathering->is_interrupted)
         say("recording %u host%s for %g s", live, plural(live), duration_s);
-    for (int64_t now_us = start_us; live > 0 && now_us < end_us && !all->gathering->signals;
+    for (int64_t now_us = start_us; live > 0 && now_us < end_us && !all->gathering->is_interrupted;
          now_us = g_get_monotonic_time()) {
         say_progress("recording %u of %u hosts: %d of %g s; Ctrl-C ends it early", live, all->count,
                      (int)((now_us - start_us) / G_USEC_PER_SEC), duration_s);
@@ -149,8 +152,8 @@ static void wait_out_duration(const Recorders *all)
 static void fetch_all(const Recorders *all)
 {
     /* One signal only ends the recording. */
-    all->gathering->signals = 0;
-    while (!all->gathering->signals) {
+    all->gathering->is_interrupted = false;
+    while (!all->gathering->is_interrupted) {
         advance_all(all, STAGE_DONE);
         uint64_t bytes = 0;
         unsigned done = 0;

@@ -5,11 +5,18 @@
 #include <glib-unix.h>
 #include <sys/signalfd.h>
 
+/* timeout(1) signals its child and then its process group, which must count as one request. */
+enum { REPEATED_SIGNAL_US = 500 * 1000 };
+
 static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *data)
 {
     struct signalfd_siginfo signal;
-    if (read(fd, &signal, sizeof signal) > 0)
-        ((Gathering *)data)->signals++;
+    Gathering *gathering = data;
+    const int64_t now_us = g_get_monotonic_time();
+    if (read(fd, &signal, sizeof signal) > 0 && now_us >= gathering->next_signal_us) {
+        gathering->is_interrupted = true;
+        gathering->next_signal_us = now_us + REPEATED_SIGNAL_US;
+    }
     return G_SOURCE_CONTINUE;
 }
 
@@ -61,14 +68,14 @@ void gathering_sleep(int64_t until_us)
 
 bool gathering_await_answers(const Gathering *gathering)
 {
-    while (!gathering->signals && gathering_count(gathering, SESSION_ASKING) > 0)
+    while (!gathering->is_interrupted && gathering_count(gathering, SESSION_ASKING) > 0)
         g_main_context_iteration(NULL, true);
-    return !gathering->signals;
+    return !gathering->is_interrupted;
 }
 
 void gathering_leave(Gathering *gathering)
 {
-    gathering->signals = 0;
+    gathering->is_interrupted = false;
     FOR_EACH_SESSION(session, gathering->sessions) {
         if (session->state == SESSION_READY)
             session_ask(session, request_new("leave"));

@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     const GatherOptions *options;
     GPtrArray *sessions;
-    unsigned signals; /* that have come, and have not been acted on */
+    bool is_interrupted; /* by a signal that has not been acted on */
+    int64_t next_signal_us;
     guint signal_source;
 } Gathering;
 

@@ -67,7 +67,7 @@ bool hosts_main(int argc, char **argv, GError **error)
 
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, avahi-browse leaves no exit status */
     g_autoptr(Browser) browser = browser_new();
-    browser_search(browser);
+    browser_search(browser, SERVICE_FREE);
     while (browser_is_searching(browser))
         g_main_context_iteration(NULL, true);
     if (!browser_check(browser, error))

@@ -7,7 +7,7 @@
  *   queue    ticket, id                  refusal, unless it is this client's turn
  *   reserve                              refusal, unless the client now holds the host
  *   leave    delivered                   nothing
- *   start                                trace (its path)
+ *   start                                trace (its path), processes
  *   stop                                 bytes, warning; then the trace itself
  *
  * `queue` and `leave` both give the host back; the first keeps a place in line, and the second does

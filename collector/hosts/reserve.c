@@ -6,7 +6,7 @@
 
 enum {
     ROUND_PAUSE_US = 100 * 1000,
-    SEARCH_PAUSE_US = G_USEC_PER_SEC,
+    SEARCH_INTERVAL_US = 3 * G_USEC_PER_SEC,
     /* Even without --wait: two clients that begin together may each be refused for an instant. */
     MIN_ROUNDS = 3,
     MAX_RECONNECT_DOUBLINGS = 5,
@@ -17,12 +17,12 @@ typedef struct {
     const GatherOptions *options;
     GPtrArray *sessions;
     Browser *browser; /* NULL if the hosts are named */
-    bool has_searched;
+    unsigned searches;
     int64_t next_search_us;
     char *id;
     json_int_t ticket; /* 0 until it is taken */
     bool is_in_line;
-    GHashTable *obstacles; /* the text of those that have been said */
+    GHashTable *said; /* lines */
 } Reserver;
 
 static const char *refusal_of(const Session *session)
@@ -56,24 +56,24 @@ static bool is_on_first_connection(const Session *session)
     return session->state == SESSION_CONNECTING && !session->failure;
 }
 
-/* A host stays a candidate once it has been seen, since it is not advertised while it is held. */
-static void discover(Reserver *self)
+static void add_discovered(Reserver *self)
 {
-    if (!self->browser)
-        return;
     const GPtrArray *hosts = browser_hosts(self->browser);
     for (guint i = self->sessions->len; i < hosts->len; i++)
         g_ptr_array_add(self->sessions, session_new(((AdvertisedHost *)hosts->pdata[i])->address));
-    if (browser_is_searching(self->browser)) {
-        self->next_search_us = g_get_monotonic_time() + SEARCH_PAUSE_US;
-        return;
+}
+
+/* It looks for free hosts first. If those are too few, it looks for all, and with --wait does so
+ * again and again. Returns whether one of the first two searches is under way. */
+static bool search(Reserver *self, bool needs_more)
+{
+    const int64_t now_us = g_get_monotonic_time();
+    if (!browser_is_searching(self->browser) && needs_more &&
+        (self->searches < 2 || (self->options->wait_s > 0 && now_us >= self->next_search_us))) {
+        browser_search(self->browser, self->searches++ ? SERVICE_ANY : SERVICE_FREE);
+        self->next_search_us = now_us + SEARCH_INTERVAL_US;
     }
-    self->has_searched = true;
-    if (self->options->wait_s > 0 && g_get_monotonic_time() >= self->next_search_us &&
-        count_sessions(self->sessions, is_promising) < self->options->wanted) {
-        self->next_search_us = g_get_monotonic_time() + SEARCH_PAUSE_US;
-        browser_search(self->browser);
-    }
+    return browser_is_searching(self->browser) && self->searches <= 2;
 }
 
 static bool is_due_to_reconnect(const Reserver *self, const Session *session)
@@ -88,7 +88,8 @@ static bool is_due_to_reconnect(const Reserver *self, const Session *session)
  * first time. */
 static bool connect_hosts(Reserver *self)
 {
-    discover(self);
+    if (self->browser)
+        add_discovered(self);
     unsigned promising = count_sessions(self->sessions, is_promising);
     unsigned connecting = gathering_count(self->gathering, SESSION_CONNECTING);
     bool has_untried = false;
@@ -104,8 +105,10 @@ static bool connect_hosts(Reserver *self)
         connecting += session->state == SESSION_CONNECTING;
         promising += is_promising(session);
     }
-    return has_untried || count_sessions(self->sessions, is_on_first_connection) > 0 ||
-           (self->browser && !self->has_searched);
+    const bool is_searching =
+        self->browser && search(self, promising < self->options->wanted && !has_untried);
+    return is_searching || has_untried ||
+           count_sessions(self->sessions, is_on_first_connection) > 0;
 }
 
 /* Such a client would wait for itself. */
@@ -194,14 +197,19 @@ static bool try_to_reserve(Reserver *self)
     return true;
 }
 
-/* Says each obstacle once. */
+/* Takes the line. */
+static void say_once(Reserver *self, char *line)
+{
+    if (g_hash_table_add(self->said, line))
+        say("%s", line);
+}
+
 static void say_obstacles(Reserver *self, const char *prefix)
 {
     FOR_EACH_SESSION(session, self->sessions) {
         const char *reason = session_is_connected(session) ? refusal_of(session) : session->failure;
-        char *line = reason ? g_strconcat(prefix, session->label, ": ", reason, NULL) : NULL;
-        if (line && g_hash_table_add(self->obstacles, line))
-            say("%s", line);
+        if (reason)
+            say_once(self, g_strconcat(prefix, session->label, ": ", reason, NULL));
     }
 }
 
@@ -210,9 +218,7 @@ static bool give_up(Reserver *self, GError **error)
     const unsigned wanted = self->options->wanted, seen = self->sessions->len;
     say_obstacles(self, "");
     if (seen < wanted)
-        return (seen > 0 || browser_check(self->browser, error)) &&
-               fail(error, "found %u free host%s, and not %u; heddle hosts lists them", seen,
-                    plural(seen), wanted);
+        return fail(error, "found %u advertised host%s, and not %u", seen, plural(seen), wanted);
     if (self->options->wait_s > 0)
         return fail(error, "could not reserve %u host%s within %g s", wanted, plural(wanted),
                     self->options->wait_s);
@@ -227,7 +233,7 @@ static void pause_between_rounds(const Reserver *self)
     say_progress("reserving %u host%s: connected to %u", self->options->wanted,
                  plural(self->options->wanted),
                  count_sessions(self->sessions, session_is_connected));
-    while (!self->gathering->signals && g_get_monotonic_time() < until_us &&
+    while (!self->gathering->is_interrupted && g_get_monotonic_time() < until_us &&
            gathering_count(self->gathering, SESSION_CONNECTING) == connecting)
         gathering_sleep(until_us);
 }
@@ -236,7 +242,7 @@ static bool try_until_deadline(Reserver *self, GError **error)
 {
     const int64_t deadline_us =
         g_get_monotonic_time() + (int64_t)(self->options->wait_s * G_USEC_PER_SEC);
-    for (unsigned full_rounds = 0; !self->gathering->signals; pause_between_rounds(self)) {
+    for (unsigned full_rounds = 0; !self->gathering->is_interrupted; pause_between_rounds(self)) {
         const bool was_connecting = connect_hosts(self);
         if (!drop_duplicates(self, error))
             return false;
@@ -244,9 +250,14 @@ static bool try_until_deadline(Reserver *self, GError **error)
             return true;
         if (connect_hosts(self) || was_connecting || ++full_rounds < MIN_ROUNDS)
             continue;
+        if (self->sessions->len == 0 && !browser_check(self->browser, error))
+            return false;
         if (g_get_monotonic_time() >= deadline_us)
             return give_up(self, error);
         say_obstacles(self, "waiting for ");
+        if (self->sessions->len < self->options->wanted)
+            say_once(self, g_strdup_printf("waiting for more hosts than the %u advertised",
+                                           self->sessions->len));
     }
     return fail(error, "interrupted before any host was recorded");
 }
@@ -255,18 +266,16 @@ bool reserve_hosts(Gathering *gathering, GError **error)
 {
     const GPtrArray *named = gathering->options->named;
     g_autoptr(Browser) browser = named->len ? NULL : browser_new();
-    g_autoptr(GHashTable) obstacles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *id = g_uuid_string_random();
     Reserver reserver = {.gathering = gathering,
                          .options = gathering->options,
                          .sessions = gathering->sessions,
                          .browser = browser,
                          .id = id,
-                         .obstacles = obstacles};
+                         .said = said};
     for (guint i = 0; i < named->len; i++)
         g_ptr_array_add(gathering->sessions, session_new(named->pdata[i]));
-    if (browser)
-        browser_search(browser);
     if (try_until_deadline(&reserver, error))
         return true;
     gathering_leave(gathering);

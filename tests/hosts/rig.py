@@ -64,6 +64,7 @@ allow-interfaces=eth0
 [wide-area]
 enable-wide-area=no
 [publish]
+publish-aaaa-on-ipv4=no
 publish-hinfo=no
 publish-workstation=no
 """
@@ -93,18 +94,22 @@ class Namespaces:
     def close(self):
         self.cleanup.close()
 
-    def command(self, *words):
-        """The words that run a command inside, in the same process and in `folder`."""
-        return *self.enter, "env", "-C", self.folder, *words
+    def command(self, *words, env=None):
+        """The words that run a command inside, in the same process and in `folder`.
 
-    def run(self, *words, **options):
+        The environment is set once inside, since the shim looks for its daemon as it is loaded.
+        """
+        variables = [f"{name}={value}" for name, value in (env or self.environment).items()]
+        return *self.enter, "env", "-i", "-C", self.folder, *variables, *words
+
+    def run(self, *words, env=None, **options):
         """As harness.run()."""
-        return harness.run(*self.command(*words), **{"env": self.environment, **options})
+        return harness.run(*self.command(*words, env=env), **options)
 
-    def start(self, *words, ready=lambda: True, **options):
+    def start(self, *words, env=None, ready=lambda: True, **options):
         """As harness.server(), and returns the Popen."""
         return self.cleanup.enter_context(harness.server(
-            *self.command(*words), ready=ready, **{"env": self.environment, **options}))
+            *self.command(*words, env=env), ready=ready, **options))
 
     def ip(self, *lines):
         self.run("ip", "-batch", "-", input="\n".join(lines) + "\n")

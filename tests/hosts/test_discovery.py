@@ -23,7 +23,12 @@ def test_any_free_hosts_are_taken_and_are_not_listed_while_they_are_held(net):
     await_recording(gather)
     [free] = [name for name, host in hosts.items() if not host.status()["holder"]]
     wait_for(lambda: desk.run(HEDDLE, "hosts").stdout.split()[::2] == [free], "the withdrawal")
-    assert finish(gather)[0] == 0
+
+    # Another client still finds those two, learns who has them, and takes its place in line.
+    second = desk.start_gather("--hosts", 3, "--wait", 3600, "--duration", 0.01, "-o", "second")
+    await_line(second, f"it is held by root@desk (pid {gather.pid})")
+    wait_for(lambda: all(host.status()["waiting"] for host in hosts.values()), "its place")
+    assert [finish(gather)[0], finish(second, None)[0]] == [0, 0]
     assert {path.stem for path in (desk.folder / "out").iterdir()} == set(hosts) - {free}
     wait_for(lambda: listed(desk) == everyone, "the advertisements to return")
 
@@ -33,7 +38,7 @@ def test_an_advertisement_is_only_a_hint(net):
     stranger = net.host("stranger", avahi=True, trusted=False)
     stranger.start_daemon("--advertise")
     for number, name in enumerate(["-oUser=x.local", "a$(id).local", "a b.local"], 200):
-        stranger.start("avahi-publish", "--address", "--no-reverse", "--", name, f"10.77.9.{number}")
+        stranger.start("avahi-publish", "--address", "--", name, f"10.77.9.{number}")
         stranger.start("avahi-publish", "--service", f"--host={name}", f"bad {number}",
                        "_heddle._tcp", 22, f"socket={SOCKET}")
     for number, text in enumerate(["socket=/run/a;b", "socket=/\x1b[2J\n", "other=1"]):
@@ -55,7 +60,7 @@ def test_an_advertisement_is_only_a_hint(net):
 def test_without_avahi_named_hosts_work_and_the_daemon_advertises_once_it_can(net):
     web = net.host("web")
     web.start_daemon("--advertise")
-    wait_for(lambda: "cannot advertise for now" in web.log("daemon"), "the warning")
+    wait_for(lambda: "cannot advertise _heddle._tcp" in web.log("daemon"), "the warning")
     for words in ("hosts",), ("gather", "--hosts", 1, "--duration", 1, "-o", "none"):
         assert "needs avahi-daemon" in web.run(HEDDLE, *words, status=125).stderr
     web.gather("--host", "web", "--duration", 0.01, "-o", "out")

@@ -14,7 +14,7 @@ MODEL = Path(__file__).with_name("reservation.pml")
 BOTH_WANT_BOTH = 2, 2, 1, "3", "2"
 CASES = {
     "two clients want both hosts, with a failure": BOTH_WANT_BOTH,
-    "one client wants both hosts, and two want one each": (3, 2, 0, "c -> c : 3", "c -> 1 : 2"),
+    "one client wants both hosts, and two want one each": (3, 2, 0, "3 - c", "1 + !c"),
     "two clients want any two of three hosts": (2, 3, 0, "7", "2"),
 }
 if "HEDDLE_ROUNDS" in os.environ:
