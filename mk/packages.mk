@@ -52,6 +52,7 @@ PACKAGES_test += man-db bash-completion
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd
 PACKAGES_lintian := $(PACKAGES_deb) lintian
+PACKAGES_distros := debootstrap debian-archive-keyring git
 PACKAGES_fuzz := $(PACKAGES_build) clang libclang-rt-dev python3
 PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) python3 gdb binutils \
 	strace elfutils libc6-dbg libcmocka-dev uftrace valgrind linux-perf mawk time $(PACKAGES_real) \
