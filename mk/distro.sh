@@ -25,6 +25,9 @@ fi
 
 cp /etc/hosts /etc/resolv.conf "$root/etc"
 cp "$(command -v micromamba)" "$root/usr/local/bin"
+# A site may have its own certificate authorities in front of the package registries.
+cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs"
+cp -r /usr/local/share/ca-certificates "$root/usr/local/share"
 [ -d "$root/heddle" ] || git init -q "$root/heddle"
 git -C "$root/heddle" fetch -q --depth=1 "file://$PWD" HEAD
 git -C "$root/heddle" reset -q --hard FETCH_HEAD

@@ -1,7 +1,9 @@
 #include "collector/sampling/counters.h"
 
+#include "collector/os/processors.h"
 #include "collector/sampling/records.h"
 #include "collector/sampling/refusal.h"
+#include "common/arrays.h"
 #include "preload/layout.h"
 
 #include <errno.h>
@@ -21,6 +23,9 @@ enum {
      */
     STACK_MARGIN = 1 << 10,
 };
+
+/* PERF_FORMAT_LOST, which is in the headers only since Linux 6.0. */
+enum { READ_FORMAT_LOST = 1 << 4 };
 
 struct Counters {
     uint64_t period_ns;
@@ -75,13 +80,13 @@ static void close_rings(Counters *counters)
 }
 
 /* The rings are Heddle's own, so they outlast any thread. Returns an errno, negated if mmap's. */
-static int open_rings(Counters *counters, int cpus)
+static int open_rings(Counters *counters, const GArray *cpus)
 {
     struct perf_event_attr attributes = idle_attributes();
     attributes.watermark = true;
     attributes.wakeup_watermark = counters->ring_bytes / 4;
-    for (int cpu = 0; cpu < cpus; cpu++) {
-        SampleRing ring = {cpu, open_event(&attributes, 0, cpu), NULL};
+    FOR_EACH(int, cpu, cpus) {
+        SampleRing ring = {*cpu, open_event(&attributes, 0, *cpu), NULL};
         if (ring.fd < 0)
             return errno;
         ring.control = mmap(NULL, PAGE_BYTES + counters->ring_bytes, PROT_READ | PROT_WRITE,
@@ -99,10 +104,10 @@ static int open_rings(Counters *counters, int cpus)
 /* The memory that a user may lock cannot be computed beforehand, so sizes are tried. */
 static bool open_largest_rings(Counters *counters, GError **error)
 {
-    const int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+    g_autoptr(GArray) cpus = processors_online();
     int cause = 0;
     for (uint32_t bytes = LARGEST_RING; bytes >= SMALLEST_RING && cause <= 0; bytes /= 2) {
-        if ((size_t)cpus * bytes > ALL_RINGS && bytes > SMALLEST_RING)
+        if ((size_t)cpus->len * bytes > ALL_RINGS && bytes > SMALLEST_RING)
             continue;
         counters->ring_bytes = bytes;
         cause = open_rings(counters, cpus);
@@ -112,7 +117,7 @@ static bool open_largest_rings(Counters *counters, GError **error)
     }
     return cause > 0
                ? refusal_of_counter(cause, 0, error)
-               : refusal_of_memory(-cause, (size_t)cpus * (PAGE_BYTES + SMALLEST_RING), error);
+               : refusal_of_memory(-cause, (size_t)cpus->len * (PAGE_BYTES + SMALLEST_RING), error);
 }
 
 Counters *counters_new(uint64_t period_ns, GError **error)
@@ -127,8 +132,8 @@ Counters *counters_new(uint64_t period_ns, GError **error)
         return NULL;
     }
     struct perf_event_attr attributes = idle_attributes();
-    attributes.read_format = PERF_FORMAT_LOST;
-    counters->read_format = try_event(&attributes, 0) == 0 ? PERF_FORMAT_LOST : 0;
+    attributes.read_format = READ_FORMAT_LOST;
+    counters->read_format = try_event(&attributes, 0) == 0 ? READ_FORMAT_LOST : 0;
     return counters;
 }
 

@@ -248,6 +248,18 @@ static bool join_shared_file(DebugFiles *files)
     return true;
 }
 
+/* An older libdw passes over a section that it cannot unpack, and says that there is no DWARF. */
+static const char *explain_dwarf_error(Elf *elf)
+{
+    enum { PACKED_WITH_ZSTD = 2 };
+    GElf_Chdr header;
+    return gelf_getchdr(elf_file_section(elf, ".debug_info"), &header) &&
+                   header.ch_type == PACKED_WITH_ZSTD
+               ? "it is packed with zstd, which needs elfutils 0.189 or later; "
+                 "objcopy --decompress-debug-sections unpacks it"
+               : dwarf_errmsg(-1);
+}
+
 Dwarf *debug_files_dwarf(DebugFiles *files)
 {
     if (files->dwarf_tried || detail_of(fullest(files)) < HAS_DWARF)
@@ -255,8 +267,9 @@ Dwarf *debug_files_dwarf(DebugFiles *files)
     files->dwarf_tried = true;
     files->dwarf = open_dwarf(fullest(files)->elf);
     if (!files->dwarf)
-        g_ptr_array_add(files->refusals, g_strdup_printf("refused the DWARF in %s: %s",
-                                                         fullest(files)->path, dwarf_errmsg(-1)));
+        g_ptr_array_add(files->refusals,
+                        g_strdup_printf("refused the DWARF in %s: %s", fullest(files)->path,
+                                        explain_dwarf_error(fullest(files)->elf)));
     else if (!join_shared_file(files))
         g_clear_pointer(&files->dwarf, dwarf_end);
     return files->dwarf;

@@ -3,6 +3,11 @@
 #include "collector/symbols/sorted.h"
 #include "elf_abi.h"
 
+/* glibc has these only since 2.36. */
+#ifndef DT_RELR
+enum { DT_RELRSZ = 35, DT_RELR = 36 };
+#endif
+
 enum { WORD = sizeof(uint64_t), SEARCH_BYTES = 1 << 16 };
 
 /* A place in a program that stands for a library's symbol: copied data, or a function's stub. */

@@ -6,7 +6,7 @@ import pytest
 
 from debug_info.builds import (FULL, LAYERED, SCOPED, WITHOUT_INLINED, call_sites, calls, line_of,
                                lock_stack)
-from harness import graphsh, record, run
+from harness import graphsh, heddle, record, run
 from symbols.places import LIBC, places
 
 
@@ -46,6 +46,17 @@ def test_a_fortified_wrapper_is_no_second_frame(program, trace):
 def test_no_inline_leaves_inlined_calls_out(program, trace):
     record(trace, program(LAYERED), flags=["--no-inline"])
     assert lock_stack(trace) == WITHOUT_INLINED
+
+
+def test_sections_packed_with_zstd_are_read_or_named_as_the_reason(program, trace, tmp_path):
+    packed = tmp_path / "packed"
+    run("objcopy", "--compress-debug-sections=zstd", program(LAYERED), packed)
+    record(trace, packed)
+    if run("pkg-config", "--atleast-version=0.189", "libelf", status=None).returncode == 0:
+        assert lock_stack(trace) == FULL
+    else:
+        assert lock_stack(trace) == WITHOUT_INLINED
+        assert "packed with zstd" in heddle("symbolize", trace, status=None).stderr
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "gcc -gdwarf-4 -gz", "gcc -gsplit-dwarf", "gcc -flto",

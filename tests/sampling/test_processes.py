@@ -180,6 +180,15 @@ def test_a_filter_that_kills_for_bpf_does_not_stop_sampling(program, trace):
     assert result.stdout == "ran\n"
 
 
+def test_processors_that_are_merely_possible_are_not_sampled(trace, tmp_path):
+    (possible := tmp_path / "possible").write_text("0-4095\n")
+    pretend = ("unshare", "--map-root-user", "--mount", "sh", "-c",
+               'mount --bind "$0" /sys/devices/system/cpu/possible && exec "$@"', possible)
+    run(*pretend, HEDDLE, "record", "-o", trace, *ONLY_SAMPLE, "--",
+        "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done")
+    assert samples(trace)
+
+
 @pytest.mark.parametrize("flags, words", [
     (["--sample", "0"], "from 1 to"), (["--sample", "fast"], "whole number"),
     (["--sample", "1000000"], "from 1 to"), (["--watch", "none"], "nothing to record")])
