@@ -40,6 +40,11 @@ static const struct {
      "confirm TRACE [OPTION...] -- PROGRAM [ARG...]",
      .summary = "Runs a program, and steers it into each lock-order cycle that the trace has.\n"
                 "It exits with 1 if a deadlock happened, which it ends by killing the program."},
+    {"scan", "find what a program can call, without running it", scan_main,
+     "scan [-o FILE] [OPTION...] PROGRAM [PLUGIN...]",
+     .summary = "Reads a program and its libraries, runs nothing, and writes their call graph for "
+                "graphsh.\n"
+                "A PLUGIN is a library that the program opens by itself."},
     {"daemon", "record whichever programs are started to join it", daemon_main,
      "daemon --socket PATH --dir DIR [OPTION...]",
      .summary =

@@ -180,6 +180,7 @@ enum {
     FOR_SYMBOLIZE = 1 << 4,
     FOR_REPLAY = 1 << 5,
     FOR_CONFIRM = 1 << 6,
+    FOR_SCAN = 1 << 7,
     FOR_STEERING = FOR_REPLAY | FOR_CONFIRM,
     FOR_TARGETS = FOR_ATTACH | FOR_EXPLAIN,
     FOR_RECORDERS = FOR_RECORD | FOR_TARGETS | FOR_DAEMON,
@@ -188,7 +189,7 @@ enum {
 
 /* In the order of those bits. */
 static const char *const command_names[] = {"record",    "attach", "explain", "daemon",
-                                            "symbolize", "replay", "confirm"};
+                                            "symbolize", "replay", "confirm", "scan"};
 
 #define FIELD(name) .field = offsetof(RecordOptions, name)
 
@@ -217,6 +218,8 @@ static const struct {
      .take = take_output, .commands = FOR_CONFIRM},
     {"runs", 0, "N", "how many runs to give each cycle (10)", .take = take_runs,
      .commands = FOR_CONFIRM},
+    {"output", 'o', "FILE", "the scan to write (PROGRAM.scan, in this folder)", .take = take_output,
+     .commands = FOR_SCAN},
     {"slowest", 0, NULL, "draw the slowest request, not a typical one", FIELD(wants_slowest),
      .commands = FOR_EXPLAIN},
     {"requests", 0, "N", "stop at this many requests (200, or 500 for the slowest)",
@@ -253,12 +256,12 @@ static const struct {
      FIELD(shows_interpreter)},
     {"verify-stacks", 0, NULL, "check every stack against libunwind's; slow", FIELD(verify_stacks)},
     {"debug-dir", 0, "DIR", "look for debug files here first; repeatable", .take = take_debug_dir,
-     .commands = FOR_ALL},
+     .commands = FOR_ALL | FOR_SCAN},
     {"sysroot", 0, "DIR", "a copy of the program's root folder, to look in too",
-     .take = take_sysroot, .commands = FOR_ALL},
+     .take = take_sysroot, .commands = FOR_ALL | FOR_SCAN},
     {"no-inline", 0, NULL, "make no frames of inlined calls", .take = take_no_inline,
      .commands = FOR_ALL},
-    {"help", 'h', NULL, "print this", FIELD(help), .commands = FOR_ALL | FOR_STEERING},
+    {"help", 'h', NULL, "print this", FIELD(help), .commands = FOR_ALL | FOR_STEERING | FOR_SCAN},
     {"socket", 0, "PATH", "where programs and heddle ctl reach the daemon", FIELD(socket),
      .commands = FOR_DAEMON},
     {"dir", 0, "DIR", "the folder for its traces", FIELD(folder), .commands = FOR_DAEMON},
@@ -308,6 +311,7 @@ static const char *letters_of(unsigned command)
 {
     return command & (FOR_TARGETS | FOR_STEERING) ? "-:o:h"
            : command == FOR_RECORD                ? "+:o:h"
+           : command == FOR_SCAN                  ? ":o:h"
            : command == FOR_DAEMON                ? "+:h"
                                                   : ":h";
 }
@@ -328,7 +332,7 @@ static bool take_operand(RecordOptions *options, unsigned command, const char *w
 static bool parse(RecordOptions *options, int argc, char **argv, GError **error)
 {
     const unsigned command = command_named(argv[0]);
-    *options = (RecordOptions){.output = "trace.heddle",
+    *options = (RecordOptions){.output = command == FOR_SCAN ? NULL : "trace.heddle",
                                .target = {.pids = ARRAY_OF(pid_t), .ports = ARRAY_OF(uint16_t)},
                                .debug = g_new0(DebugSearch, 1),
                                .lock_functions = lock_functions_new(),

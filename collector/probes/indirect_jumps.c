@@ -108,9 +108,9 @@ JumpTables indirect_jumps_pin_targets(Body *body)
     return tables;
 }
 
-static Destination trace_destination(const Body *body, const BodyInstruction *jump)
+static JumpDestination trace_destination(const Body *body, const BodyInstruction *jump)
 {
-    Destination destination = destination_of_jump(&jump->operation);
+    JumpDestination destination = destination_of_jump(&jump->operation);
     const BodyInstruction *at = jump;
     for (int i = 0; i < TRACE_BACK_LIMIT && destination.kind == DESTINATION_UNKNOWN; i++) {
         at = body_before(body, at);
@@ -121,7 +121,7 @@ static Destination trace_destination(const Body *body, const BodyInstruction *ju
     return destination;
 }
 
-static bool uses_absolute_table(const Body *body, Destination destination)
+static bool uses_absolute_table(const Body *body, JumpDestination destination)
 {
     if (!destination.table || !image_is_fixed(code_map_image(body->map)))
         return false;
@@ -159,7 +159,7 @@ bool indirect_jumps_classify(Body *body, JumpTables tables)
     FOR_EACH(BodyInstruction, jump, body->instructions) {
         if (jump->operation.kind != OPERATION_INDIRECT_JUMP)
             continue;
-        const Destination destination = trace_destination(body, jump);
+        const JumpDestination destination = trace_destination(body, jump);
         if (destination.kind == DESTINATION_SUM) {
             sums++;
         } else if (uses_absolute_table(body, destination)) {

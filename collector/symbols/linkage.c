@@ -27,6 +27,7 @@ struct Linkage {
     GArray *object_edges;
     GArray *proxies;
     GArray *pointers;
+    GArray *resolved; /* Pointer, whose target is a resolver */
 };
 
 static uint64_t dynamic_value(const Linkage *linkage, int64_t tag)
@@ -125,6 +126,8 @@ static void add_relocation(Linkage *linkage, const Elf64_Rela *relocation, const
     Pointer pointer = {.at = relocation->r_offset, .target = (uint64_t)relocation->r_addend};
     if (type == RELOCATION_RELATIVE)
         g_array_append_val(linkage->pointers, pointer);
+    if (type == RELOCATION_RESOLVED)
+        g_array_append_val(linkage->resolved, pointer);
     if (index == 0 || index >= symbols->len)
         return;
     const Elf64_Sym *symbol = &g_array_index(symbols, Elf64_Sym, index);
@@ -230,6 +233,7 @@ static void read_symbols_and_relocations(Linkage *linkage)
     FOR_EACH(const Elf64_Rela, relocation, relocations)
         add_relocation(linkage, relocation, symbols);
     sorted_sort(linkage->proxies);
+    sorted_sort(linkage->resolved);
 }
 
 Linkage *linkage_read(ElfImage *image)
@@ -244,6 +248,7 @@ Linkage *linkage_read(ElfImage *image)
         .object_edges = ARRAY_OF(uint64_t),
         .proxies = ARRAY_OF(Proxy),
         .pointers = ARRAY_OF(Pointer),
+        .resolved = ARRAY_OF(Pointer),
     };
     linkage->strings = g_array_append_vals(read_table(linkage, DT_STRTAB, DT_STRSZ, 1), "", 1);
     FOR_EACH(const Elf64_Dyn, entry, linkage->dynamic) {
@@ -274,6 +279,7 @@ void linkage_free(Linkage *linkage)
     g_array_unref(linkage->object_edges);
     g_array_unref(linkage->proxies);
     g_array_unref(linkage->pointers);
+    g_array_unref(linkage->resolved);
     g_free(linkage);
 }
 
@@ -285,6 +291,12 @@ const char *linkage_soname(const Linkage *linkage)
 const GPtrArray *linkage_needed(const Linkage *linkage)
 {
     return linkage->needed;
+}
+
+const char *linkage_search_path(const Linkage *linkage, int64_t tag)
+{
+    const uint64_t offset = dynamic_value(linkage, tag);
+    return offset ? string_at(linkage, offset) : NULL;
 }
 
 uint64_t linkage_export(const Linkage *linkage, const char *symbol)
@@ -310,6 +322,12 @@ const GArray *linkage_pointers(const Linkage *linkage)
 const Pointer *linkage_pointer_at(const Linkage *linkage, uint64_t address)
 {
     return sorted_find(linkage->pointers, address);
+}
+
+uint64_t linkage_resolver_at(const Linkage *linkage, uint64_t address)
+{
+    const Pointer *pointer = sorted_find(linkage->resolved, address);
+    return pointer ? pointer->target : 0;
 }
 
 uint64_t linkage_own_target(const Linkage *linkage, const Pointer *pointer)

@@ -3,7 +3,9 @@
 #include "common/fail.h"
 #include "graphsh/import/formats.h"
 #include "graphsh/import/own_prefix.h"
+#include "graphsh/import/scans.h"
 #include "graphsh/model/progress.h"
+#include "trace/scan_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +31,7 @@ typedef struct {
 struct InputFiles {
     TraceSet *traces;
     GArray *others; /* of InputFile */
+    Scan *scan;     /* or NULL; the first tree that is loaded takes it */
     bool has_read_stdin;
 };
 
@@ -93,7 +96,15 @@ static TraceFile *open_trace(const InputFile *file, GError **error)
     return trace_file_from_bytes(file->name, g_bytes_new(bytes.start, bytes.length), error);
 }
 
-/* Opens a trace, and sets any other file aside. */
+static bool take_scan(InputFiles *files, const InputFile *file, GError **error)
+{
+    if (files->scan)
+        return fail(error, "%s is a second scan, and only one can be loaded", file->name);
+    files->scan = scans_read(file->stream, error);
+    return files->scan || name_file(file, error);
+}
+
+/* Opens a trace or a scan, and sets any other file aside. */
 static bool sort_file(InputFiles *files, const char *path, GError **error)
 {
     g_auto(InputFile) file = {.path = path, .name = path};
@@ -106,6 +117,8 @@ static bool sort_file(InputFiles *files, const char *path, GError **error)
     if (!file_open(&file, error))
         return false;
     Span head = stream_held(file.stream);
+    if (scan_file_has_magic(head.start, head.length))
+        return take_scan(files, &file, error);
     if (!trace_has_magic(head.start, head.length)) {
         /* There may be more files than descriptors. */
         if (file.can_reopen)
@@ -165,6 +178,7 @@ InputFiles *input_files_open(const char *const *paths, GError **error)
 void input_files_free(InputFiles *files)
 {
     trace_set_free(files->traces);
+    g_clear_pointer(&files->scan, scan_free);
     g_array_unref(files->others);
     g_free(files);
 }
@@ -199,7 +213,11 @@ CallTree *input_files_load(InputFiles *files, const LoadOptions *options, TraceW
         fail(error, "--event is for perf, pprof and bpftrace files, and none was given");
         return NULL;
     }
-    return builder_finish(builder);
+    g_autoptr(CallTree) tree = builder_finish(builder);
+    if (files->scan && !scans_check_builds(files->scan, tree, warnings, error))
+        return NULL;
+    tree_take_scan(tree, g_steal_pointer(&files->scan));
+    return g_steal_pointer(&tree);
 }
 
 CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,

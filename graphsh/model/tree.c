@@ -3,6 +3,7 @@
 #include "common/order.h"
 #include "graphsh/model/names.h"
 #include "trace/reader.h"
+#include "trace/scan.h"
 
 static void close_trace(void *trace)
 {
@@ -45,9 +46,15 @@ void tree_free(CallTree *tree)
     g_ptr_array_unref(tree->traces);
     g_array_unref(tree->timed_samples);
     g_array_unref(tree->first_samples);
+    g_clear_pointer(&tree->scan, scan_free);
     lock_evidence_free(tree->lock_evidence);
     g_hash_table_unref(tree->earlier_bounds);
     g_free(tree);
+}
+
+void tree_take_scan(CallTree *tree, struct Scan *scan)
+{
+    tree->scan = scan;
 }
 
 const void *tree_index(const CallTree *tree, const TreeIndex *index)

@@ -18,6 +18,13 @@ const TreeMark *tree_mark(const CallTree *tree, uint32_t index); /* in time orde
 uint32_t tree_trace_count(const CallTree *tree);
 const Trace *tree_trace(const CallTree *tree, uint32_t index);
 
+/* What `heddle scan` wrote, if that is among the inputs; else NULL. Only the loader sets it. */
+static inline const struct Scan *tree_scan(const CallTree *tree)
+{
+    return tree->scan;
+}
+void tree_take_scan(CallTree *tree, struct Scan *scan);
+
 /* What one pass finds in a finished tree's columns, and which no alias or option changes. It is one
  * allocation, which is built when first asked for, by any thread, and lasts as long as the tree. */
 typedef struct {

@@ -155,6 +155,7 @@ typedef struct {
     GArray *mark_table;     /* of TreeMark */
     GStringChunk *strings;
     GPtrArray *traces;
+    struct Scan *scan; /* or NULL */
     LockEvidence *lock_evidence;
     Memo *indexes; /* by TreeIndex */
 } CallTree;

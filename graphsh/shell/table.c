@@ -326,8 +326,9 @@ static void print_text_rows(const Table *table)
         load_row(&layout, row);
         print_row(&layout, text_print);
         print_below_row(&layout);
-        if (table->remark)
-            text_print_line("%s", table->remark(table->data, row));
+        const char *remark = table->remark ? table->remark(table->data, row) : NULL;
+        if (remark)
+            text_print_line("%s", remark);
     }
 }
 

@@ -68,7 +68,8 @@ _heddle() {
         record:) _heddle_program "$cword" ;;
         attach:* | explain:*) _pids ;;
         ctl:) _heddle_offer "$(_heddle_commands)" ;;
-        ctl:snapshot) _filedir ;;
+        scan:) compopt -o filenames; COMPREPLY=($(compgen -c -- "$cur")); _filedir ;;
+        scan:* | ctl:snapshot) _filedir ;;
         info: | symbolize: | replay: | confirm:) _filedir '@(heddle|heddle.old)' ;;
         esac
     fi

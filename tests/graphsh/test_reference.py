@@ -19,6 +19,7 @@ def server_trace(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     harness.record(folder / "server.heddle", harness.ROOT / "samples/omniorb/pair.sh",
                    harness.BUILD / "samples", folder / "hello.ior")
+    harness.heddle("scan", "-o", folder / "server.scan", harness.BUILD / "samples/hello-server")
     return folder / "server.heddle"
 
 
@@ -36,7 +37,8 @@ def test_the_example_is_shown_and_works(tmp_path, server_trace, command):
     shown = harness.graphsh("-e", f"help {name}").stdout
     assert f"Example: {example}" in " ".join(shown.split())
     shutil.copy(server_trace, tmp_path)
-    result = harness.graphsh("server.heddle", "--csv", input=example, cwd=tmp_path)
+    scans = [server_trace.with_suffix(".scan")] if command["topic"] == "Static analysis" else []
+    result = harness.graphsh("server.heddle", *scans, "--csv", input=example, cwd=tmp_path)
     assert len({len(row) for row in csv.reader(io.StringIO(result.stdout))}) <= 1, (
         "its report is not one table of CSV")
 

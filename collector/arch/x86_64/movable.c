@@ -102,21 +102,21 @@ static int whole_register(ZydisRegister part)
     return (int)ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 }
 
-static Destination destination_in(const ZydisDecodedOperand *operand)
+static JumpDestination destination_in(const ZydisDecodedOperand *operand)
 {
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
-        return (Destination){DESTINATION_UNKNOWN, .holder = whole_register(operand->reg.value)};
+        return (JumpDestination){DESTINATION_UNKNOWN, .holder = whole_register(operand->reg.value)};
     const bool is_absolute =
         operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RIP;
-    return (Destination){DESTINATION_LOADED,
-                         .table = is_absolute ? (uint64_t)operand->mem.disp.value : 0};
+    return (JumpDestination){DESTINATION_LOADED,
+                             .table = is_absolute ? (uint64_t)operand->mem.disp.value : 0};
 }
 
-Destination destination_of_jump(const Operation *jump)
+JumpDestination destination_of_jump(const Operation *jump)
 {
     Decoding decoded;
     return decode(jump->bytes, jump->size, &decoded) ? destination_in(&decoded.operands[0])
-                                                     : (Destination){0};
+                                                     : (JumpDestination){0};
 }
 
 static bool writes(const Decoding *decoded, int holder)
@@ -131,7 +131,7 @@ static bool writes(const Decoding *decoded, int holder)
     return false;
 }
 
-void destination_trace_back(Destination *destination, const Operation *earlier)
+void destination_trace_back(JumpDestination *destination, const Operation *earlier)
 {
     Decoding decoded;
     if (!decode(earlier->bytes, earlier->size, &decoded) || !writes(&decoded, destination->holder))

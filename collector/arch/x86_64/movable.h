@@ -60,11 +60,11 @@ typedef struct {
     } kind;
     uint64_t table; /* the absolute address of the array that it was loaded from, or 0 */
     int holder;     /* while it is unknown: the register that has it */
-} Destination;
+} JumpDestination;
 
-Destination destination_of_jump(const Operation *jump);
+JumpDestination destination_of_jump(const Operation *jump);
 /* Call it with each earlier instruction in turn, while the destination is unknown. */
-void destination_trace_back(Destination *destination, const Operation *earlier);
+void destination_trace_back(JumpDestination *destination, const Operation *earlier);
 
 typedef struct {
     uint64_t source, target;

@@ -215,7 +215,8 @@ def run(folder):
     small, large = (record_shapes(folder, server, tenths) for tenths in (1, 10))
     operators = [script for command in table if command["topic"] == "Operators"
                  for script in OPERATORS.get(command["name"], [command["example"]])]
-    scripts = {command["name"]: command["example"] for command in table}
+    scripts = {command["name"]: command["example"] for command in table
+               if command["topic"] != "Static analysis"}
     scripts.update({script: script for script in WHOLE})
     scripts["all operators, on most of it"] = ";".join([SETUP, *operators])
     return all([beside_uftrace(folder), memory(large),

@@ -1,0 +1,58 @@
+/* Follows values through the general registers, as far as finding a call's target needs. */
+#pragma once
+
+#include "movable.h"
+
+typedef enum {
+    VALUE_OPAQUE,
+    VALUE_CONSTANT,       /* `name` is the number */
+    VALUE_LOADED,         /* a word, from the address whose name is `source` */
+    VALUE_GLOBAL,         /* a word, from the constant address `source` */
+    VALUE_TABLE_WORD,     /* a word of the array at `source` */
+    VALUE_TABLE_OFFSET,   /* a 32-bit entry of the array at `source` */
+    VALUE_TABLE_RELATIVE, /* such an entry, added to the array's address */
+} ValueKind;
+
+/* Values that were computed alike have one name, and adding to a value adds to its name. Stores
+ * are not followed, so equal names prove nothing of values that were loaded. */
+typedef struct {
+    uint64_t name, source;
+    ValueKind kind;
+} Value;
+
+enum { GENERAL_REGISTERS = 16 };
+
+typedef struct {
+    Value in[GENERAL_REGISTERS];
+} RegisterValues;
+
+/* What one instruction does to the registers. Its fields are private. */
+typedef struct {
+    uint64_t address, displacement;
+    RegisterSet changes;
+    uint8_t action, width;
+    int8_t destination, base, index;
+} ValueStep;
+
+ValueStep value_step_decode(const Operation *operation);
+
+RegisterValues register_values_at_entry(void);
+void register_values_apply(RegisterValues *values, const ValueStep *step);
+
+/* Forgets what differs in `other`, at the place called `join`. Returns whether `values` changed. */
+bool register_values_join(RegisterValues *values, const RegisterValues *other, uint64_t join);
+
+/* These take the values before a call or a jump. Arguments count from 0. */
+Value register_values_target(const RegisterValues *values, const ValueStep *step);
+Value register_values_argument(const RegisterValues *values, unsigned position);
+
+typedef struct {
+    uint32_t slot;
+    bool is_on_this; /* the object is the function's own first argument */
+} VirtualCall;
+
+/* Whether `target` comes from the table that the first word of the call's object points to. */
+bool register_values_find_virtual(const RegisterValues *values, Value target, VirtualCall *call);
+
+/* Whether nothing runs after it: ud2 or hlt. */
+bool operation_is_trap(const Operation *operation);

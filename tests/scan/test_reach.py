@@ -1,0 +1,113 @@
+"""What `reach` says of programs whose every path is known."""
+
+import pytest
+
+import harness
+from scan.scanning import PROGRAMS, ask, locks_in, reached_locks, scan
+from viz.pages import Page
+
+BUILDS = ["gcc -O0", "gcc -O2", "gcc -O2 -no-pie -fno-pie", "gcc -O2 -fno-plt -fcf-protection",
+          "clang -O0", "clang -O2"]
+POINTED_TO = dict.fromkeys(["hooked", "spare", "once", "threaded"], "indirect")
+
+
+def direct(*names):
+    return dict.fromkeys(names, "direct")
+
+
+def build(line, source, folder):
+    harness.run(*line.split(), "-pthread", PROGRAMS / source, "-o", folder / "program")
+    return folder / "program"
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reach")
+    program = build("gcc -O2", "reaching.c", folder)
+    harness.record(folder / "t.heddle", program)
+    return scan(program, folder), folder / "t.heddle"
+
+
+@pytest.mark.parametrize("line", BUILDS)
+def test_calls_tail_calls_tables_threads_and_callbacks_are_followed(tmp_path, line):
+    files = [scan(build(line, "reaching.c", tmp_path), tmp_path)]
+    *resolved, pointer, (jumped_to, unresolved) = reached_locks(
+        files, "request", "tail", "choose", "starts", "calls_back", "through_pointer",
+        "computed_goto")
+    assert resolved == [(direct("common", "rare"), 0), (direct("last"), 0),
+                        (direct(*(f"case{i}" for i in range(6))), 0), (direct("threaded"), 0),
+                        ({"once": "indirect"}, 0)]
+    assert pointer[1] == 1 and POINTED_TO.items() <= pointer[0].items()
+    assert "unused" not in pointer[0] and set(pointer[0].values()) == {"indirect"}
+    assert jumped_to["labelled"] == "direct" and unresolved == 1
+
+
+def test_a_site_is_seen_only_if_it_ran_beneath_the_function(recorded):
+    request, everything, recover = reached_locks(recorded, "request", "main", "recover")
+    assert request == ({"common": "seen", "rare": "direct"}, 0)
+    assert {name for name, how in everything[0].items() if how == "seen"} == {
+        "common", "hooked", "threaded"}
+    assert recover == (direct("rare"), 0)
+
+
+def test_a_site_that_was_not_seen_has_its_path(recorded):
+    report, = ask(recorded, "reach request --locks")
+    assert [(site["boundary"], site["function"], site["path"]) for site in report["sites"]
+            if site["how"] == "direct"] == [
+        ("::pthread_mutex_lock", "::rare", ["::request", "::recover", "::rare"])]
+    text = harness.graphsh(*recorded, "-e", "reach request --locks").stdout
+    assert "::request > ::recover > ::rare" in text
+    assert text.endswith("1 seen, 1 direct and not seen, 0 only through a pointer; "
+                         "0 unresolved calls\n")
+
+
+def test_a_call_through_a_pointer_that_a_trace_has_is_added(recorded):
+    def way_to_hooked(files):
+        report, = ask(files, "reach through_pointer --locks")
+        return [site["through"] for site in report["sites"] if site["object"] == "hooked_lock"]
+
+    assert (way_to_hooked(recorded[:1]), way_to_hooked(recorded)) == (
+        ["any pointer"], ["known pointer"])
+
+
+def test_the_picture_has_the_paths_and_tells_what_was_seen(recorded, tmp_path):
+    harness.graphsh(*recorded, "-e", f"reach request --locks --picture {tmp_path}/r.svg")
+    text = Page(tmp_path / "r.svg").text
+    assert all(words in text for words in (
+        "recover", "✓ pthread_mutex_lock common_lock", "○ pthread_mutex_lock rare_lock"))
+
+
+@pytest.mark.parametrize("line", ["g++ -O2", "clang++ -O0"])
+def test_virtual_calls_go_by_slot_and_class_and_handlers_are_followed(tmp_path, line):
+    program = build(line, "classes.cc", tmp_path)
+    harness.record(tmp_path / "t.heddle", program)
+    files = scan(program, tmp_path), tmp_path / "t.heddle"
+    own, any_class, plain, catches, counts = ask(
+        files, *(f"reach {name} --locks" for name in ("Shape::show", "draw_any", "handle",
+                                                      "catches")), "scanned")
+
+    def by_virtual_call(report):
+        return locks_in({"sites": [site for site in report["sites"]
+                                   if site["through"] != "any pointer" and len(site["path"]) == 2]})
+
+    drawn = {"square": "seen", "circle": "indirect"}
+    if line.endswith("-O2"):
+        assert (locks_in(own), own["unresolved"]) == (drawn, 0)
+    assert by_virtual_call(any_class).items() >= drawn.items()
+    assert "name" not in by_virtual_call(any_class)
+    assert plain["unresolved"] > 0 and locks_in(plain)["plain"] == "seen"
+    assert locks_in(catches)["caught"] == "seen"
+    assert counts["seen_and_missed"] == 0
+
+
+def test_a_scan_of_another_build_is_refused(recorded, tmp_path):
+    other = scan(build("gcc -O1", "reaching.c", tmp_path), tmp_path)
+    said = harness.graphsh(other, recorded[1], "-e", "scanned", status=2).stderr
+    assert "the scan is of another build of program" in said
+
+
+def test_a_missing_scan_or_function_is_explained(recorded):
+    assert "heddle scan PROGRAM" in harness.graphsh(recorded[1], "-e", "reach main",
+                                                    status=2).stderr
+    assert "no function of the scan matches nothing" in harness.graphsh(
+        *recorded, "-e", "reach nothing", status=2).stderr
