@@ -82,10 +82,11 @@ ValueStep value_step_decode(const Operation *operation)
         take_source(&step, &decoded, &operands[0]);
         return step;
     }
-    for (int i = 0; i < decoded.is.operand_count; i++)
-        if ((operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            register_in(&operands[i]) >= 0)
-            step.changes |= (RegisterSet)(1 << register_in(&operands[i]));
+    for (int i = 0; i < decoded.is.operand_count; i++) {
+        const int8_t number = register_in(&operands[i]);
+        if (number >= 0 && (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            step.changes |= (RegisterSet)(1 << number);
+    }
     if (mnemonic == ZYDIS_MNEMONIC_SYSCALL)
         step.changes |= 1 << RAX;
     if (step.changes == 0 || register_in(&operands[0]) < 0 || operands[0].size < 32)
