@@ -48,6 +48,26 @@ static LiteralKind kind_of(const char *text)
     return is_signature(text) ? LITERAL_SIGNATURE : LITERAL_TEXT;
 }
 
+static unsigned argument_position(Binary *binary, const Literal *literal)
+{
+    return code_scan_follow_load(binary_image(binary), &literal->loads[0]).position;
+}
+
+/* An array of characters without a NUL runs on into a file's name that follows it. A linker also
+ * keeps one name in the end of a longer one, but then both are passed alike. */
+static void reject_run_on_files(Binary *binary, GArray *literals)
+{
+    Literal *outer = NULL;
+    FOR_EACH(Literal, inner, literals) {
+        if (inner->kind != LITERAL_SOURCE_FILE)
+            continue;
+        if (outer && inner->address < outer->address + strlen(outer->text) &&
+            argument_position(binary, outer) != argument_position(binary, inner))
+            outer->kind = LITERAL_TEXT;
+        outer = inner;
+    }
+}
+
 Literals *literals_find(Binary *binary)
 {
     Literals *found = g_new(Literals, 1);
@@ -64,6 +84,7 @@ Literals *literals_find(Binary *binary)
                                  kind_of(text), load, end - first};
         g_array_append_val(found->literals, literal);
     }
+    reject_run_on_files(binary, found->literals);
     return found;
 }
 

@@ -6,7 +6,7 @@
 #include "common/id_table.h"
 
 /* A literal with more loads is judged by its first ones. */
-enum { MAX_FOLLOWED = 4, MIN_NAMES = 3, MIN_PROOFS = 2 };
+enum { MAX_FOLLOWED = 4, MIN_NAMES = 3, MIN_PROOFS = 2, MAX_POSITION = 6 };
 
 /* Where a call is passed a literal. */
 typedef struct {
@@ -19,12 +19,14 @@ typedef struct {
 /* One parameter of one function, with counts of the different literals that it is passed. */
 typedef struct {
     uint32_t literals;
-    uint32_t names;     /* that are spelled as names */
-    uint32_t with_file; /* of those, passed along with a __FILE__ */
-    uint32_t right;     /* passed by a function with that very symbol */
-    uint32_t wrong;     /* passed by a function with another symbol */
-    uint32_t second;    /* passed by a function that passes another name too */
-    bool is_assert;     /* libc's, where no counts are needed */
+    uint32_t names;      /* that are spelled as names */
+    uint32_t with_file;  /* of those, passed along with a __FILE__ */
+    uint32_t right;      /* passed by a function with that very symbol */
+    uint32_t wrong;      /* passed by a function with another symbol */
+    uint32_t second;     /* passed by a function that passes another name too */
+    uint32_t loads;      /* of those names, anywhere */
+    uint32_t file_calls; /* calls of its function that are passed a __FILE__ */
+    bool is_assert;      /* libc's, where no counts are needed */
     const Literal *last;
 } Parameter;
 
@@ -143,14 +145,27 @@ static void count_passing(Survey *survey, Passing *passing)
     if (!name_strings_may_be(passing->literal))
         return;
     parameter->names++;
+    parameter->loads += passing->literal->load_count;
     parameter->with_file += (traits_of(survey, &passing->use) & CALL_HAS_FILE) != 0;
     parameter->second += id_table_get(survey->first_name, passing->parameter, passing->entry) == 1;
     id_table_set(survey->first_name, passing->parameter, passing->entry, 1);
     check_against_symbol(survey, passing, parameter);
 }
 
+static void count_file_call(Survey *survey, const Passing *passing)
+{
+    if (!(traits_given_by(passing->literal) & CALL_HAS_FILE))
+        return;
+    ArgumentUse other = passing->use;
+    for (other.position = 1; other.position <= MAX_POSITION; other.position++) {
+        const uint32_t id = parameter_of(survey, &other);
+        g_array_index(survey->parameters, Parameter, id).file_calls++;
+    }
+}
+
 /* Symbols prove it best. Without them: it is passed nothing but names, mostly one by each caller,
- * along with their files. An assertion's text is often a name too, but not always. */
+ * along with their files. An assertion's text is often a name too, but not always. So is what a
+ * tracking strdup() copies, but most of its calls are passed no literal at all. */
 static bool takes_function_names(const Parameter *parameter)
 {
     if (parameter->is_assert)
@@ -159,7 +174,8 @@ static bool takes_function_names(const Parameter *parameter)
         return false;
     return (parameter->right >= MIN_PROOFS && parameter->right > parameter->wrong) ||
            (parameter->names >= MIN_NAMES && parameter->with_file * 2 > parameter->names &&
-            parameter->second * 2 < parameter->names);
+            parameter->second * 2 < parameter->names &&
+            parameter->loads * 4 > parameter->file_calls);
 }
 
 static bool uses_cpp(Binary *binary)
@@ -196,8 +212,10 @@ GHashTable *name_strings_find(Binary *binary, const Literals *literals)
     Survey survey = {binary, passings, parameters, traits, ids, first_name};
     FOR_EACH(const Literal, literal, literals->literals)
         follow_loads(&survey, literal);
-    FOR_EACH(Passing, passing, passings)
+    FOR_EACH(Passing, passing, passings) {
         count_passing(&survey, passing);
+        count_file_call(&survey, passing);
+    }
     GHashTable *names = g_hash_table_new(NULL, NULL);
     const bool has_cpp = uses_cpp(binary);
     FOR_EACH(const Passing, passing, passings)
