@@ -58,6 +58,9 @@ PACKAGES_bench := $(PACKAGES_demo) $(PACKAGES_middleware) $(PACKAGES_browser) py
 	strace elfutils libc6-dbg libcmocka-dev uftrace valgrind linux-perf mawk time $(PACKAGES_real) \
 	$(PACKAGES_confinement) ltrace bpftrace libmemcached-tools mariadb-client nghttp2-client \
 	golang-go wrk $(PACKAGES_hosts)
+# Static libraries on which inferred names are judged.
+PACKAGES_bench += tcl8.6-dev libxml2-dev libgcrypt20-dev libnl-route-3-dev libxmlsec1-dev \
+	libblkid-dev libhwloc-dev libpgm-dev libevent-dev libtirpc-dev libre2-dev nettle-dev
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 shellcheck eslint \
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)

@@ -2,6 +2,8 @@
 
 #include "collector/capture/python_stack.h"
 #include "collector/capture/stack_walk.h"
+#include "collector/os/procfs.h"
+#include "frame_use.h"
 
 /* How far before an instruction of an epilogue the pop of a register is looked for. */
 enum { LONGEST_EPILOGUE = 256 };
@@ -56,6 +58,15 @@ static bool has_own_frame(const SampleWalk *walk, const Walk *frame)
                                    may_be_return_address(walk, next, caller));
 }
 
+/* Unused slots keep old return addresses, so the stack alone cannot tell for many functions. This
+ * does not hold for V8's builtins, some of which work in their caller's frame. */
+static bool is_in_body(const SampleWalk *walk, uint64_t pc)
+{
+    uint8_t code[2 * PAGE_BYTES];
+    const size_t size = procfs_read_memory(walk->pid, pc - pc % PAGE_BYTES, code, sizeof code);
+    return machine_uses_frame(code, size, pc % PAGE_BYTES);
+}
+
 /* A sample that is inside the shim gets no frames. */
 static Rule add_frame(const Walk *frame, void *context)
 {
@@ -75,7 +86,8 @@ static Rule add_frame(const Walk *frame, void *context)
         entry = code_generated_entry(walk->code, jit, frame->pc, frame->interrupted);
     const bool keeps_chain =
         jit ? jit->process != NULL : at.module && at.module->runtime == RUNTIME_V8;
-    if (keeps_chain && entry.rule.kind == RULE_CUT && has_own_frame(walk, frame))
+    if (keeps_chain && entry.rule.kind == RULE_CUT &&
+        (has_own_frame(walk, frame) || (jit && is_in_body(walk, frame->pc))))
         entry.rule = rule_of_frame_pointer();
     for (int i = 0; is_innermost && i < SAVED_REGISTERS; i++) {
         SavedRegister *saved = frame_saved_register(&entry.rule, i);

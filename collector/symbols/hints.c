@@ -50,16 +50,38 @@ char *hints_choose_string(const Contents *contents, const FunctionContents *func
     return best ? tidy(best->text) : NULL;
 }
 
-/* What any code calls: checks, exceptions, memory, and the C++ library's insides. */
+/* What any code calls: checks, exceptions, memory, unlocking, and the C++ library's insides. */
 static bool is_housekeeping(const char *name)
 {
-    static const char *const prefixes[] = {
-        "::__stack_chk", "::__cxa_",       "::_Unwind_",  "::__errno",        "::__assert",
-        "::__tls_",      "::abort",        "::__ctype_",  "::__dynamic_cast", "::operator ",
-        "::free",        "::malloc",       "::calloc",    "::realloc",        "::posix_memalign",
-        "::memcpy",      "::memmove",      "::memset",    "::memcmp",         "::strlen",
-        "::strerror",    "::fflush",       "::__fprintf", "std::_",           "std::terminate",
-        "std::basic_",   "std::allocator", "__gnu_cxx::"};
+    static const char *const prefixes[] = {"::__stack_chk",
+                                           "::__cxa_",
+                                           "::_Unwind_",
+                                           "::__errno",
+                                           "::__assert",
+                                           "::__tls_",
+                                           "::abort",
+                                           "::__ctype_",
+                                           "::__dynamic_cast",
+                                           "::operator ",
+                                           "::free",
+                                           "::malloc",
+                                           "::calloc",
+                                           "::realloc",
+                                           "::posix_memalign",
+                                           "::memcpy",
+                                           "::memmove",
+                                           "::memset",
+                                           "::memcmp",
+                                           "::strlen",
+                                           "::strerror",
+                                           "::fflush",
+                                           "::__fprintf",
+                                           "std::_",
+                                           "std::terminate",
+                                           "std::basic_",
+                                           "std::allocator",
+                                           "__gnu_cxx::",
+                                           "::pthread_mutex_unlock"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         if (g_str_has_prefix(name, prefixes[i]))
             return true;

@@ -69,6 +69,27 @@ def test_a_signature_gives_a_method_its_class(tmp_path):
     assert hint(functions["count"]) == ("__func__", "count")
 
 
+def test_what_a_tracking_strdup_copies_is_no_name(tmp_path):
+    arguments = ['"first"', '"second"', '"third"'] + ["kept"] * 20
+    users = "".join(f"APART void use_{n}(void) {{ kept = COPY({each}); }}"
+                    for n, each in enumerate(arguments))
+    (tmp_path / "m.c").write_text(f"""
+        #define APART __attribute__((noipa))
+        #define COPY(text) copy(text, __FILE__, __LINE__)
+        const char *volatile kept;
+        APART const char *copy(const char *text, const char *file, int line) {{ return text; }}
+        {users}
+        int main(void) {{ return 0; }}""")
+    functions = by_symbol(compile_program(tmp_path / "m.c", tmp_path / "m"), tmp_path)
+    assert named(functions, "__func__") == {}
+
+
+def test_an_array_that_runs_on_into_a_files_name_is_no_file(tmp_path):
+    truth = Truth(*link_whole("nettle", tmp_path))
+    counts, mistakes = judge(truth, infer(truth, tmp_path))
+    assert counts["__FILE__"] > 100 and counts["__FILE__", "wrong"] == 0, mistakes
+
+
 def test_what_is_inferred_of_a_real_library_is_true(tmp_path):
     truth = Truth(*link_whole("gnutls", tmp_path))
     counts, mistakes = judge(truth, infer(truth, tmp_path))

@@ -13,12 +13,14 @@ from symbols.inferred import EVIDENCE, Truth, infer, judge, link_whole
 
 ARCHIVES = ("crypto", "ssl", "gnutls", "glib-2.0", "gobject-2.0", "gio-2.0", "sepol", "dw",
             "nghttp2", "readline", "zmq", "Ice", "grpc", "omniORB4")
+# No limit of the rules was chosen on these.
+OTHER_ARCHIVES = ("tcl8.6", "xml2", "gcrypt", "nl-route-3", "xmlsec1", "xmlsec1-openssl", "blkid",
+                  "hwloc", "pgm", "event", "tirpc", "re2", "nettle")
 TARGET_PERCENT = 99
 
 
-def run(folder):
-    truths = [Truth(*link_whole(archive, folder)) for archive in ARCHIVES]
-    truths += [Truth(Path(path)) for path in os.environ.get("NAMES_PROGRAMS", "").split()]
+def measure(title, truths, folder):
+    """Prints a table, and returns the lowest share of any kind of evidence."""
     rows, total = [], Counter()
     for truth in truths:
         before = os.times().children_user
@@ -28,8 +30,16 @@ def run(folder):
         total.update(counts)
         rows.append((truth.program.name, counts["nameless"], counts["hint"],
                      *(f"{counts[kind]} ({counts[kind, 'wrong']})" for kind in EVIDENCE), seconds))
-    shares = [100 - 100 * total[kind, "wrong"] / total[kind] for kind in EVIDENCE]
-    print_table(("given (wrong)", "nameless", "hints", *EVIDENCE, "seconds"), *rows,
+    shares = [100 - 100 * total[kind, "wrong"] / max(total[kind], 1) for kind in EVIDENCE]
+    print_table((f"{title}: given (wrong)", "nameless", "hints", *EVIDENCE, "seconds"), *rows,
                 ("all", total["nameless"], total["hint"], *(total[kind] for kind in EVIDENCE), ""),
                 ("% true", "", "", *shares, ""))
-    return min(shares) >= TARGET_PERCENT
+    return min(shares)
+
+
+def run(folder):
+    groups = {title: [Truth(*link_whole(archive, folder)) for archive in archives]
+              for title, archives in (("tuned on", ARCHIVES), ("not tuned on", OTHER_ARCHIVES))}
+    groups["further"] = [Truth(Path(path)) for path in os.environ.get("NAMES_PROGRAMS", "").split()]
+    lowest = [measure(title, truths, folder) for title, truths in groups.items() if truths]
+    return min(lowest) >= TARGET_PERCENT

@@ -13,7 +13,7 @@ from viz.pages import explain
 SERVERS = {"memcached": "memcached", "nginx": "nginx-proxy", "Apache": "mod_proxy",
            "PostgreSQL": "postgresql", "Ice": "ice", "ZeroMQ": "zeromq"}
 TARGET_PERCENT = 90
-KINDS = ("symbol", "inferred", "hint", "neither")
+KINDS = ("symbol", "inferred", "hint", "only a lock", "neither")
 
 
 def kind_of(line, page):
@@ -24,6 +24,8 @@ def kind_of(line, page):
         return "inferred"
     beside = " ".join(text for mark in page.marks if mark.tooltip == line.tooltip
                       for text in mark.texts)
+    if re.search(r"(calls|may reach) pthread_mutex_lock\b(?!,)", beside) and ".c" not in beside:
+        return "only a lock"
     return "hint" if re.search(r"“|calls \S|holds |may reach |serves |\.c", beside) else "neither"
 
 
