@@ -179,6 +179,10 @@ class Host(Namespaces):
     def status(self):
         return json.loads(self.ctl("--json", "status").stdout)
 
+    def is_free(self):
+        status = self.status()
+        return not status["holder"] and not status["waiting"] and not status["recording"]
+
     def gather(self, *arguments, **options):
         return self.run(HEDDLE, "gather", *arguments, **options)
 

@@ -108,7 +108,7 @@ def test_no_host_is_held_twice_and_every_surviving_client_finishes(net, seed):
         delivered += [trace.read_bytes() for trace in traces]
 
     for host in hosts:
-        wait_for(lambda: not host.status()["holder"], "the last release")
+        wait_for(host.is_free, "the last release")
         assert_held_by_one_at_a_time(host)
     originals = {trace.read_bytes() for host in hosts for trace in host.traces.iterdir()}
     assert len(set(delivered)) == len(delivered) and set(delivered) <= originals

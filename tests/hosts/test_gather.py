@@ -42,11 +42,6 @@ def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def is_free(host):
-    status = host.status()
-    return not status["holder"] and not status["waiting"] and not status["recording"]
-
-
 def test_each_hosts_trace_comes_home_and_the_last_line_loads_them(net, desk, program):
     hosts = [daemon_host(net, name) for name in ("web", "db")]
     take_locks = [locker(host, program) for host in hosts]
@@ -61,7 +56,7 @@ def test_each_hosts_trace_comes_home_and_the_last_line_loads_them(net, desk, pro
     folder = desk.folder / "my traces"
     assert names_in(folder) == ["db.heddle", "web.heddle"]
     assert [len(locks(folder / f"{host.name}.heddle")) for host in hosts] == [3, 5]
-    assert [(names_in(host.traces), is_free(host)) for host in hosts] == [([], True)] * 2
+    assert [(names_in(host.traces), host.is_free()) for host in hosts] == [([], True)] * 2
     threads = desk.run("sh", "-c", f"{command.strip()} --json -e threads").stdout
     assert threads.count('"pid"') == 2
 
@@ -93,7 +88,7 @@ def test_a_refusal_names_the_holder_and_ctl_stops_its_recording_only_by_force(ne
 
     said = desk.gather("--host", "db", "web", *BRIEFLY, "-o", "second", status=125).stderr
     assert f"web: it is held by {name} since " in said and "--wait" in said
-    assert is_free(db) and names_in(db.traces) == []
+    assert db.is_free() and names_in(db.traces) == []
     assert [name in web.ctl(verb, status=125).stderr for verb in ("stop", "start")] == [True] * 2
     web.ctl("mark", "allowed")
     assert f"held by    {name}" in web.ctl("status").stdout and web.status()["recording"]
@@ -102,7 +97,7 @@ def test_a_refusal_names_the_holder_and_ctl_stops_its_recording_only_by_force(ne
     status, command, said = finish(holder, None)
     assert (status, command) == (125, "")
     assert f"--force ended the reservation; its trace stays there, in {trace}" in said
-    assert info(trace)["complete"] and is_free(web)
+    assert info(trace)["complete"] and web.is_free()
 
 
 def test_a_recording_that_ctl_began_is_left_alone(net, desk):
@@ -145,7 +140,7 @@ def test_the_host_of_a_killed_client_is_freed_and_keeps_the_trace(net, desk):
     gather = desk.start_gather("--host", "web", "--duration", 3600, "-o", "out")
     await_recording(gather)
     gather.kill()
-    wait_for(lambda: is_free(web), "the release")
+    wait_for(web.is_free, "the release")
     assert [info(trace)["complete"] for trace in web.traces.iterdir()] == [True]
 
 
@@ -176,7 +171,7 @@ def test_a_lost_host_costs_only_its_own_trace_and_is_named(net, desk, program, f
     assert names_in(desk.folder / "out") == ["web.heddle"]
     assert len(locks(desk.folder / "out/web.heddle")) == 4
     if db.daemon.poll() is None:
-        wait_for(lambda: is_free(db), "the release")
+        wait_for(db.is_free, "the release")
 
 
 def test_a_damaged_trace_is_reported_and_stays_on_its_host(net, desk):
@@ -294,4 +289,4 @@ def test_the_daemon_refuses_requests_that_are_out_of_turn(net):
         assert "lease_ms" in next(answers)
         print(f"{{{request}}}", file=relay.stdin, flush=True)
         assert [complaint in answer for answer in answers] == [True]
-    assert is_free(web)
+    assert web.is_free()

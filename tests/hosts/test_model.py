@@ -12,11 +12,11 @@ MODEL = Path(__file__).with_name("reservation.pml")
 
 # Clients, hosts, failures, and for client c the mask of its candidates and how many it wants.
 BOTH_WANT_BOTH = 2, 2, 1, "3", "2"
-CASES = {
-    "two clients want both hosts, with a failure": BOTH_WANT_BOTH,
+SMALL_CASES = {
     "one client wants both hosts, and two want one each": (3, 2, 0, "3 - c", "1 + !c"),
     "two clients want any two of three hosts": (2, 3, 0, "7", "2"),
 }
+CASES = {**SMALL_CASES, "two clients want both hosts, with a failure": BOTH_WANT_BOTH}
 if "HEDDLE_ROUNDS" in os.environ:
     CASES |= {
         "two clients want both hosts, with two failures": (2, 2, 2, "3", "2"),
@@ -33,7 +33,8 @@ def verify(folder, case, flaw=None):
     lines += [f"#define {flaw}"] if flaw else []
     (folder / "case.pml").write_text("\n".join([*lines, MODEL.read_text()]))
     run("spin", "-a", "case.pml", cwd=folder)
-    run("gcc", "-O0" if flaw else "-O1", "-w", "-DNFAIR=3", "pan.c", "-o", "pan", cwd=folder)
+    is_quick = flaw or case in SMALL_CASES.values()
+    run("gcc", "-O0" if is_quick else "-O1", "-w", "-DNFAIR=3", "pan.c", "-o", "pan", cwd=folder)
     return run("./pan", "-a", "-f", "-w20", cwd=folder, timeout=1800).stdout
 
 
