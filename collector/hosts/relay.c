@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 /* Completing a trace takes the daemon as long as naming its addresses does. */
-enum { DAEMON_PATIENCE_S = 300 };
+enum { PATIENCE_S = 60, PATIENCE_FOR_STOP_S = 300 };
 
 typedef struct {
     Channel *channel;
@@ -99,7 +99,9 @@ static void take_request(void *context, json_t *request)
     /* If this fails, the daemon has hung up, and take_answer() learns why. */
     g_autofree char *text = json_dumps(request, JSON_COMPACT);
     message_send(relay->daemon, text, strlen(text), -1);
-    relay->patience_source = g_timeout_add_seconds(DAEMON_PATIENCE_S, lose_patience, relay);
+    const bool is_stop = g_strcmp0(message_text(request, "command"), "stop") == 0;
+    relay->patience_source =
+        g_timeout_add_seconds(is_stop ? PATIENCE_FOR_STOP_S : PATIENCE_S, lose_patience, relay);
 }
 
 /* Only the client's own bytes renew the lease. Heartbeats must leave room for a request in the

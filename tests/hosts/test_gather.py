@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from daemon.driving import SOURCE, locks
-from harness import HEDDLE, heddle, info, wait_for
+from harness import HEDDLE, heddle, info, stop, wait_for
 from hosts.rig import await_recording, finish
 
 BRIEFLY = "--duration", 0.01
@@ -153,7 +153,7 @@ def test_heartbeats_keep_a_reservation_for_longer_than_its_lease(net, desk):
 
 @pytest.mark.parametrize("fate, flags", [
     (lambda host: host.cut(), ("--lease", 2)),
-    (lambda host: host.daemon.kill(), ()),
+    (lambda host: stop(host.daemon, signal.SIGKILL), ()),
     (lambda host: os.killpg(host.sshd.pid, signal.SIGKILL), ()),
 ], ids=["cut off", "daemon killed", "sshd killed"])
 def test_a_lost_host_costs_only_its_own_trace_and_is_named(net, desk, program, fate, flags):
