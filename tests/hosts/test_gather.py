@@ -151,10 +151,15 @@ def test_heartbeats_keep_a_reservation_for_longer_than_its_lease(net, desk):
                                  status=None).returncode == 0, "a whole recording")
 
 
+def kill_sshd(host):
+    os.killpg(host.sshd.pid, signal.SIGKILL)
+    wait_for(host.is_free, "its sessions to die with it")
+
+
 @pytest.mark.parametrize("fate, flags", [
     (lambda host: host.cut(), ("--lease", 2)),
     (lambda host: stop(host.daemon, signal.SIGKILL), ()),
-    (lambda host: os.killpg(host.sshd.pid, signal.SIGKILL), ()),
+    (kill_sshd, ()),
 ], ids=["cut off", "daemon killed", "sshd killed"])
 def test_a_lost_host_costs_only_its_own_trace_and_is_named(net, desk, program, fate, flags):
     web, db = daemon_host(net, "web"), daemon_host(net, "db", *flags)
