@@ -5,7 +5,7 @@
 
 #include "collector/bpf/program.h"
 
-enum { MAX_THREAD_STATES = 1024, KEEP_SAMPLE = 1 };
+enum { MAX_THREAD_STATES = 1024, KEEP_SAMPLE = 1, BLOCK_BYTES = 256, KEPT_BLOCKS = 16 };
 
 /* By pid. Nothing removes a process that has ended, so the least used make way. */
 struct {
@@ -22,11 +22,20 @@ struct {
     __type(value, uint32_t);
 } outputs SEC(".maps");
 
+/* A read costs much the same whatever its size, and the fields that are needed lie close together.
+ */
+typedef struct {
+    uint64_t numbers[KEPT_BLOCKS]; /* each block's address, in blocks; 0 for none */
+    uint8_t bytes[KEPT_BLOCKS][BLOCK_BYTES + sizeof(uint64_t)];
+    bool failed; /* the last read has */
+} BlockCache;
+
 /* It is kept in a map, whose contents the verifier does not follow from step to step. */
 typedef struct {
     SampledInterpreter interpreter;
     uint64_t handle, thread_state;
     CPythonCursor cursor;
+    BlockCache cache;
     SampledFrames frames;
 } FrameWalk;
 
@@ -42,11 +51,32 @@ INLINE FrameWalk *own_walk(void)
     return bpf_map_lookup_elem(&walks, &(uint32_t){0});
 }
 
+/* Of the result, the low `bytes` count. Not being static, it is verified only once. */
+__attribute__((noinline)) uint64_t load_from_block(uint64_t address, uint64_t bytes)
+{
+    FrameWalk *walk = own_walk();
+    const uint64_t number = address / BLOCK_BYTES, index = number % KEPT_BLOCKS;
+    uint64_t value = 0;
+    if (!walk)
+        return 0;
+    BlockCache *cache = &walk->cache;
+    if (!number || address % BLOCK_BYTES + bytes > BLOCK_BYTES) {
+        cache->failed = bpf_probe_read_user(&value, sizeof value, (const void *)address) != 0;
+        return value;
+    }
+    cache->failed = cache->numbers[index] != number &&
+                    bpf_probe_read_user(cache->bytes[index], BLOCK_BYTES,
+                                        (const void *)(number * BLOCK_BYTES)) != 0;
+    cache->numbers[index] = cache->failed ? 0 : number;
+    return *(const uint64_t *)&cache->bytes[index][address % BLOCK_BYTES];
+}
+
 INLINE uint64_t cpython_load(CPythonMemory *memory, uint64_t address, size_t bytes)
 {
-    uint64_t value = 0;
-    memory->failed |= bpf_probe_read_user(&value, (uint32_t)bytes, (const void *)address) != 0;
-    return value;
+    const uint64_t value = load_from_block(address, bytes);
+    const FrameWalk *walk = own_walk();
+    memory->failed |= !walk || walk->cache.failed;
+    return value & UINT64_MAX >> (64 - 8 * bytes);
 }
 
 INLINE CPythonMemory memory_of(const FrameWalk *walk)
@@ -100,6 +130,7 @@ int on_sample(void *context)
         return KEEP_SAMPLE;
     struct task_struct *task = current_task();
     walk->interpreter = *interpreter;
+    __builtin_memset(walk->cache.numbers, 0, sizeof walk->cache.numbers);
     walk->handle = BPF_CORE_READ(task, thread.THREAD_POINTER);
     CPythonMemory memory = memory_of(walk);
     walk->thread_state = cpython_first_thread(&memory, interpreter->threads);
