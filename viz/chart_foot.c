@@ -148,8 +148,9 @@ static int draw_legend(Drawing *drawing, const Chart *chart, int top, int width)
         canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH / 2, "critical path"), "",
                    (Pen){.fill = CRITICAL_INK});
     if (has_shared_step(chart))
-        canvas_add(drawing, add_meaning(drawing, &fill, SAMPLE_WIDTH, "may be for other requests"),
-                   "", (Pen){.fill = SHARED_FILL});
+        canvas_add(drawing,
+                   add_meaning(drawing, &fill, SAMPLE_WIDTH, "may also serve other requests"), "",
+                   (Pen){.fill = SHARED_FILL});
     if (chart->lock_count > 0)
         canvas_add(drawing, add_meaning(drawing, &fill, KEY_WIDTH, "lock held"), "",
                    (Pen){.fill = style_of_lock(CHART_NONE)});

@@ -59,8 +59,8 @@ static bool check_threads(pid_t pid, GError **error)
         const pid_t tid = g_array_index(tids, pid_t, i);
         g_autofree char *status = procfs_read("%d/task/%d/status", pid, tid);
         if (status && strstr(status, SHADOW_STACK_STATUS))
-            return fail(error, "it has a shadow stack, which forbids making calls in it; start it "
-                               "with heddle record");
+            return fail(error, "it has a shadow stack, which forbids making calls in it; give "
+                               "--syscalls, or start it with heddle record");
     }
     return true;
 }

@@ -217,8 +217,8 @@ SeizedThread *safety_reach(Seized *seized, Walker *walker, Safety safety, GError
         }
         if (g_get_monotonic_time() > deadline_us) {
             fail(error,
-                 "it came to no safe point in %d s: one outside malloc, the loader and signal "
-                 "handlers; try again, or start it with heddle record",
+                 "it came to no safe point in %d s, which is one outside malloc, the loader and "
+                 "signal handlers; try again, or start it with heddle record",
                  TIME_LIMIT_S);
             break;
         }

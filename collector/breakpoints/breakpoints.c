@@ -43,7 +43,7 @@ static void note_keeper_gone(Recording *recording)
 {
     RECORDING_LOCKED(recording);
     recording_note(recording, NOTE_WARNING,
-                   "%s, which tends the breakpoints, has ended, so they were taken out and later "
+                   "%s, which manages the breakpoints, has ended, so they were taken out and later "
                    "calls to their functions are missing",
                    KEEPER_NAME);
 }

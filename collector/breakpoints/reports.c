@@ -154,7 +154,7 @@ static void note_trouble(Recording *recording, const Report *report)
                               "and its memory may not be read"),
         [TROUBLE_FOREIGN] = "has no breakpoints, as it is not a 64-bit program",
         [TROUBLE_REWRITTEN] = "has no breakpoints any more, as it changed the code under one",
-        [TROUBLE_NO_RETURNS] = "shows no returns or results, as no debug register can be had",
+        [TROUBLE_NO_RETURNS] = "shows no returns or results, as no debug register is available",
         [TROUBLE_LATE] = "loaded code while Heddle was stalled, so calls to that may be missing",
     };
     g_autofree char *name = procfs_read("%d/comm", report->pid);

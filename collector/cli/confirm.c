@@ -119,7 +119,7 @@ static bool run_once(Confirming *confirming, const SharedPlan *shared, bool *has
 static bool check_replaceable(const char *path, GError **error)
 {
     return !g_file_test(path, G_FILE_TEST_EXISTS) || file_begins_with(path, FORMAT_MAGIC) ||
-           fail(error, "%s is no trace, and is not replaced; choose another file with -o", path);
+           fail(error, "%s is not a trace, and is not replaced; choose another file with -o", path);
 }
 
 /* The second is deadlock-2.heddle. */
@@ -187,7 +187,7 @@ static bool try_cycle(Confirming *confirming, size_t index, const json_t *cycle,
         if (!trace)
             return false;
         say_answer("%s: %s in run %lu, and recorded in %s", name,
-                   has_closed ? "confirmed" : "a deadlock that may be another happened", run,
+                   has_closed ? "confirmed" : "a deadlock, perhaps a different one, happened", run,
                    trace);
         return print_stacks(trace, error);
     }
@@ -225,7 +225,7 @@ static bool confirm(Confirming *confirming, GError **error)
             return false;
     }
     if (is_actual(json_array_get(list, 0)))
-        say_answer("%s ends in a deadlock already, which heddle replay leads to", options->input);
+        say_answer("%s ends in a deadlock already, which heddle replay reproduces", options->input);
     else if (!has_tried)
         say_answer("%s predicts no cycle, so nothing was tried", options->input);
     return true;

@@ -104,8 +104,8 @@ bool info_main(int argc, char **argv, GError **error)
                 return fail(error, "--pid needs a process id; " USAGE);
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
             puts(USAGE "\n  --calls     list every call, one a line\n"
-                       "  --messages  likewise every message of a known protocol\n"
-                       "  --samples   likewise every sample\n"
+                       "  --messages  list every message of a known protocol\n"
+                       "  --samples   list every sample\n"
                        "  --pid PID   only those of this process\n  --json      print JSON");
             return true;
         } else {

@@ -62,7 +62,7 @@ static bool take_pid(RecordOptions *options, const char *value, GError **error)
 {
     guint64 pid = 0;
     if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, &pid, NULL))
-        return fail(error, "'%s' is no process id", value);
+        return fail(error, "'%s' is not a process id", value);
     g_array_append_vals(options->target.pids, &(pid_t){(pid_t)pid}, 1);
     return true;
 }
@@ -231,11 +231,11 @@ static const struct {
     {"cgroup", 0, "PATH", "the processes in this cgroup and below it", .take = take_cgroup,
      .commands = FOR_TARGETS},
     {"at", 0, "PATTERN", "also record calls to these functions; repeatable", .take = take_at},
-    {"at-type", 0, "CLASS", "likewise the methods of a class and its subtypes",
+    {"at-type", 0, "CLASS", "also record the methods of a class and its subtypes",
      .take = take_at_type},
-    {"lock-at", 0, "ACQUIRE,RELEASE", "make these two functions a lock; repeatable",
+    {"lock-at", 0, "ACQUIRE,RELEASE", "record these two functions as a lock; repeatable",
      .take = take_lock_at},
-    {"lock-file", 0, "FILE", "likewise the functions that a file describes",
+    {"lock-file", 0, "FILE", "record the lock functions that this file describes",
      .take = take_lock_file},
     {"no-default-locks", 0, NULL, "leave out PostgreSQL's, Abseil's and nginx's own locks",
      FIELD(without_default_locks)},
@@ -249,9 +249,9 @@ static const struct {
     {"last", 0, "SECONDS", "keep only the latest stretch of this length", .take = take_last},
     {"max-size", 0, "BYTES", "stop recording at this size; takes K, M and G",
      .take = take_max_size},
-    {"start-at", 0, "PATTERN", "hold back locks until this boundary is called", FIELD(start_at)},
+    {"start-at", 0, "PATTERN", "record no locks until this boundary is called", FIELD(start_at)},
     {"paths", 0, NULL, "keep HTTP paths and topics in requests' operations", FIELD(keeps_paths)},
-    {"no-protocols", 0, NULL, "look at no bytes of any socket", FIELD(without_protocols)},
+    {"no-protocols", 0, NULL, "do not read the bytes of any socket", FIELD(without_protocols)},
     {"native", 0, NULL, "show CPython's own frames and locks, not Python's functions and GIL",
      FIELD(shows_interpreter)},
     {"verify-stacks", 0, NULL, "check every stack against libunwind's; slow", FIELD(verify_stacks)},
@@ -259,7 +259,7 @@ static const struct {
      .commands = FOR_ALL | FOR_SCAN},
     {"sysroot", 0, "DIR", "a copy of the program's root folder, to look in too",
      .take = take_sysroot, .commands = FOR_ALL | FOR_SCAN},
-    {"no-inline", 0, NULL, "make no frames of inlined calls", .take = take_no_inline,
+    {"no-inline", 0, NULL, "do not show inlined calls as frames", .take = take_no_inline,
      .commands = FOR_ALL},
     {"help", 'h', NULL, "print this", FIELD(help), .commands = FOR_ALL | FOR_STEERING | FOR_SCAN},
     {"socket", 0, "PATH", "where programs and heddle ctl reach the daemon", FIELD(socket),
@@ -326,7 +326,7 @@ static bool take_operand(RecordOptions *options, unsigned command, const char *w
     }
     return take_pid(options, word, command == FOR_EXPLAIN ? NULL : error) ||
            (command == FOR_EXPLAIN &&
-            fail(error, "'%s' is no process id; put -- before a program to start", word));
+            fail(error, "'%s' is not a process id; put -- before a program to start", word));
 }
 
 static bool parse(RecordOptions *options, int argc, char **argv, GError **error)

@@ -51,7 +51,7 @@ static bool check_earlier(const PageFiles *files, GError **error)
     if (!exists(files->page))
         return true;
     if (!g_file_test(files->page, G_FILE_TEST_IS_REGULAR))
-        return fail(error, "%s is no regular file, so it is left alone", files->page);
+        return fail(error, "%s is not a regular file, so it is left alone", files->page);
     if (access(files->page, W_OK) != 0)
         return fail(error, "cannot write %s: %s", files->page, g_strerror(errno));
     g_autofree char *earlier = find_earlier(files->page);

@@ -122,15 +122,14 @@ bool run_watch_from_outside(Run *run, const char *program, const char *reason, G
     const RecordOptions *options = run->options;
     g_autofree char *name = g_path_get_basename(program);
     RECORDING_LOCKED(run->recording);
-    recording_note(
-        run->recording, NOTE_WARNING,
-        "%s is watched from outside, by its system calls, because %s; that does not show "
-        "%s%slocks that are free or what TLS carries",
-        name, reason,
-        (options->at || options->at_types) && !g_str_equal(reason, WAY_BECAUSE_OF_GO)
-            ? "watched functions, "
-            : "",
-        options->groups & GROUP_MEMORY ? "allocations, " : "");
+    recording_note(run->recording, NOTE_WARNING,
+                   "%s is watched from outside, by its system calls, because %s; that does not "
+                   "show %s%suncontended locks or the plaintext of TLS",
+                   name, reason,
+                   (options->at || options->at_types) && !g_str_equal(reason, WAY_BECAUSE_OF_GO)
+                       ? "watched functions, "
+                       : "",
+                   options->groups & GROUP_MEMORY ? "allocations, " : "");
     return true;
 }
 

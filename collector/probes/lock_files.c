@@ -166,12 +166,13 @@ bool lock_functions_add_file(GPtrArray *functions, const char *path, GError **er
     if (stat(path, &file) != 0)
         return fail(error, "cannot read %s: %s", path, g_strerror(errno));
     if (!S_ISREG(file.st_mode) || file.st_size > MAX_FILE_BYTES)
-        return fail(error, "%s is no lock file, which is a text file of at most 1 MB", path);
+        return fail(error, "%s is not a lock file, which must be a text file of at most 1 MB",
+                    path);
     size_t size = 0;
     if (!g_file_get_contents(path, &text, &size, error))
         return false;
     if (!g_utf8_validate_len(text, size, NULL))
-        return fail(error, "%s is no lock file, which is UTF-8 text", path);
+        return fail(error, "%s is not a lock file, which must be UTF-8 text", path);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     g_auto(LockFileState) state = {0};
     for (unsigned i = 0; lines[i]; i++) {

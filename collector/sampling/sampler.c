@@ -266,8 +266,7 @@ static void say_outcome(const Sampler *sampler)
         say("the kernel paused sampling %lu times; lower --sample", sampling->throttled);
     if (sampling->stand_ins > sampler->samples / 20)
         say("%lu%% of the time is shown as ::[unsampled]: threads ended between samples, and it "
-            "includes the kernel's part; "
-            "a higher --sample sees into shorter ones",
+            "includes the kernel's part; a higher --sample catches shorter threads",
             100 * sampling->stand_ins /
                 (sampling->stand_ins + sampler->samples - sampling->in_shim));
 }

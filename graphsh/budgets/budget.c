@@ -19,7 +19,7 @@ bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError
             return *number ? metric_parse(metric, number, &budget->limit, error)
                            : fail(error, "a number must follow %s", budget->symbol);
     }
-    return fail(error, "a budget begins with <, <=, >, >= or ==, unlike '%s'", text);
+    return fail(error, "a budget begins with <, <=, >, >= or ==, not with '%s'", text);
 }
 
 Verdict budget_judge(const Budget *budget, double least, double most)

@@ -10,7 +10,7 @@
 #include <math.h>
 
 #define SCOPES "run|request"
-#define AS_RECORDED_HINT "; --as-recorded judges what there is"
+#define AS_RECORDED_HINT "; give --as-recorded to judge only what was recorded"
 #define UNMEASURED_CPU "the CPU time that was not measured could decide it (record with --sample)"
 
 enum { METRIC, GRAPH, OP, NUMBER };
@@ -51,7 +51,7 @@ static bool read_scope(Check *check, GError **error)
     if (!text)
         return true;
     if (options[PER] && scope == 0)
-        return fail(error, "a percentile is of requests, so it does not go with --per run");
+        return fail(error, "--percentile ranks requests, so it cannot be used with --per run");
     if (!amount_read_number(text + (g_ascii_tolower(*text) == 'p'), &check->percentile, &rest,
                             NULL) ||
         (*rest && !g_str_equal(rest, "%")) || check->percentile > 100)
@@ -250,7 +250,7 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
 {
     if (g_ascii_strcasecmp(arguments->at[METRIC].word, "deadlocks") == 0) {
         if (arguments->at[GRAPH].word || arguments->options[PER] || arguments->options[PERCENTILE])
-            return fail(error, "check deadlocks is of the whole input, and takes no budget");
+            return fail(error, "check deadlocks applies to the whole input, and takes no budget");
         return check_deadlocks(shell, arguments->options[AS_RECORDED], error);
     }
     g_autoptr(Metric) metric =

@@ -105,8 +105,8 @@ static char *find_doubt(const CallTree *tree, const Deadlocks *deadlocks, const 
     if (deadlocks->unexplained->len > 0)
         return g_strdup("a thread was still waiting for a lock at the end (see `deadlocks`)");
     if (ungated->len < deadlocks->list->len)
-        return g_strdup("a cycle is ruled out only by an outer lock that may be several in turn at "
-                        "one address (see `deadlocks`)");
+        return g_strdup("a cycle is ruled out only by an outer lock whose address may have been "
+                        "reused (see `deadlocks`)");
     if (deadlocks->may_cross_processes)
         return g_strdup("a trace is too old to tell shared memory from private");
     return recorded_find_flaw(tree, GROUP_LOCK);
@@ -132,14 +132,13 @@ bool check_deadlocks(Shell *shell, bool as_recorded, GError **error)
     g_autofree char *doubt = find_doubt(context->tree, deadlocks, list);
     if (doubt && list->len == 0 && !as_recorded)
         return fail(error,
-                    "cannot tell whether there were deadlocks: none was found, but %s; "
-                    "--as-recorded judges what there is",
+                    "cannot tell whether there were deadlocks: none was found, but %s; give "
+                    "--as-recorded to judge only what was recorded",
                     doubt);
     if (are_all_doubtful(list) && !as_recorded)
-        return fail(error,
-                    "cannot tell whether there were deadlocks: each cycle that was found has a "
-                    "lock that may be several in turn at one address (see `deadlocks`); "
-                    "--as-recorded takes them for one");
+        return fail(error, "cannot tell whether there were deadlocks: each cycle that was found "
+                           "has a lock whose address may have been reused (see `deadlocks`); give "
+                           "--as-recorded to treat each address as one lock");
     json_t *contributors = json_array();
     guint orders = 0;
     for (guint i = 0; i < list->len; i++) {

@@ -140,7 +140,8 @@ static void note_cpu(const Totals *totals)
         return;
     g_autoptr(GString) text = g_string_new("Without --sample, CPU time is each thread's total");
     if (totals->partial_threads > 0)
-        g_string_append_printf(text, ", and is left out for the %u that the graph holds in part",
+        g_string_append_printf(text,
+                               ", and is left out for the %u of which the graph has only part",
                                totals->partial_threads);
     g_autofree char *slack = metric_format(totals->plan.metric, totals->slack, false);
     if (totals->slack > 0)
@@ -179,7 +180,7 @@ static const Command commands[] = {
      .parameters = {GRAPH_OR_G},
      .options = {[BY] = {"--by", CENTRES}, [LIMIT] = LIMIT_OPTION},
      .run = run_cost,
-     .help = "Share out what a graph cost, at the model's prices, among cost centres",
+     .help = "Break down what a graph cost at the model's prices",
      .example = "model example; cost G --by library"},
 };
 COMMAND_TOPIC("Costs and budgets", commands)

@@ -265,7 +265,8 @@ static void note_limits(const Deadlocks *deadlocks)
         text_note("deadlocks: cycles between processes may be missing, as a trace is too old to "
                   "tell shared memory from private; record it again");
     if (deadlocks->too_deep)
-        text_note("deadlocks: acquisitions not examined, as their thread held over %d locks: %u",
+        text_note("deadlocks: acquisitions that were not examined, because their thread held over "
+                  "%d locks: %u",
                   DEADLOCKS_MAX_HELD, deadlocks->too_deep);
 }
 

@@ -213,7 +213,7 @@ static bool run_diff(Shell *shell, const Arguments *arguments, GError **error)
         return false;
     text_note("%s", summary);
     for (guint i = 0; i < diff->rebuilt->len; i++)
-        text_note("%s was built anew: ?? is any of its functions without a symbol",
+        text_note("%s was rebuilt, so ?? stands for all of its functions that have no symbol",
                   (const char *)diff->rebuilt->pdata[i]);
     if (!options[LIMIT] && limit == FIGURES_DEFAULT_ROWS)
         limit = MIN(limit, diff_count_notable(diff));

@@ -146,7 +146,7 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
     if (transcript->window)
         g_string_append_printf(
             note,
-            "It is the slowest of a long trace; the title's figures are only of the window %s. ",
+            "It is the slowest of a long trace; the title's figures cover only the window %s. ",
             transcript->window);
     mention_misfit(context, note);
     mention_other_requests(context, id, note);
@@ -155,7 +155,8 @@ static bool explain_request(Transcript *transcript, const char *file, RequestId 
         g_string_append_printf(note, "Any locks that %s builds on futexes are not shown as locks. ",
                                futex_user);
     if (sent.cause != NO_ID && requests_get(requests, id)->root == NO_ID)
-        g_string_append(note, "Of the client, only the sends and reads are followed.");
+        g_string_append(note,
+                        "Only the client's sends and reads are followed, not its other calls.");
     const char *follow[] = {"follow", number, PAGE, NULL};
     return run(transcript, follow, NULL, error) &&
            draw(transcript, file, number, title, note, error);
@@ -262,9 +263,9 @@ static bool explain_by_search(Transcript transcript, const Arguments *arguments,
     if (!window_session_open(&session, input, slowest->window, NULL, error))
         return false;
     g_autofree char *window = window_times_spell(&slowest->window);
-    text_note(
-        "explain: the slowest is request %u of graphsh %s, and what follows is of that window",
-        slowest->id, window);
+    text_note("explain: the slowest is request %u of graphsh %s, and what follows covers only that "
+              "window",
+              slowest->id, window);
     transcript.shell = session.shell;
     transcript.window = window;
     if (!explain_request(&transcript, arguments->at[0].word, slowest->id, true, error))

@@ -74,7 +74,8 @@ static void print_requests(const LockReport *report, ObjectId lock)
         text_print_line("requests   %u", requests);
         return;
     }
-    text_print_line("           No call made or ended it, so it may be several locks in turn.");
+    text_print_line("           No recorded call initialised or destroyed it, so its address may "
+                    "have been reused.");
     text_print_line("requests   %u at this address%s", requests,
                     requests < 2                               ? ""
                     : bitset_has(report->sharing.shared, lock) ? ", and some shared one lock"

@@ -145,9 +145,8 @@ static void print_table(const LockReport *report, uint32_t limit)
 {
     const uint32_t count = lock_usage_count(report->usage);
     if (count == 0) {
-        text_print(
-            "No member was seen to take a lock of libc's. A program's own locks are not recorded; "
-            "`heddle record --at FUNCTION` shows who takes them.\n");
+        text_print("No member was seen to take a lock. To record a program's own lock functions, "
+                   "give heddle --lock-at ACQUIRE,RELEASE.\n");
         return;
     }
     uint32_t locks = 0, shown = 0;
@@ -166,7 +165,8 @@ static void print_table(const LockReport *report, uint32_t limit)
         text_print("\n");
     }
     if (has_uncertain)
-        text_print_line("? May be several locks in turn at one address: no call made or ended it.");
+        text_print_line(
+            "? Its address may have been reused: no recorded call initialised or destroyed it.");
     text_print(has_shared ? "* Shared between requests. " : "");
     if (shown < locks)
         text_print_line("%u of %u locks; --all lists each, and `lock ID` shows one.", shown, locks);

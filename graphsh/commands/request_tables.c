@@ -141,7 +141,7 @@ static void print_key(RequestDoubts doubts, bool has_margin)
     if (text_wants_json())
         return;
     if (has_margin)
-        text_print_line("A request may have waited in its socket for up to its margin longer.");
+        text_print_line("The margin is how much longer a request may have waited in its socket.");
     for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
         if (doubts & request_doubt_bit(doubt))
             text_print_line("?%u In doubt: %s.", doubt + 1, request_doubt_text(doubt));
@@ -254,7 +254,8 @@ void request_tables_print_rows(const GPtrArray *rows)
     }
     print_key(doubts, has_margin);
     if (rows->len > 0 && !text_wants_json())
-        text_print_line("Each id and shape is of its window: give graphsh those options to go on.");
+        text_print_line("Each id and shape is valid only in its window. To load that, give graphsh "
+                        "those options.");
 }
 
 static Cell *fill_latencies(const ShapeSummary *summary, RowTexts *texts, Cell *cells)

@@ -199,7 +199,7 @@ static const Command commands[] = {
     {.name = "follow",
      .parameters = {REQUIRED(ARG_COUNT, "ID"), REQUIRED(ARG_NEW_GRAPH, "D")},
      .run = run_follow,
-     .help = "Make D all that was done for one request, with its messages and hand-offs",
+     .help = "Put in D all that was done for one request, with its messages and hand-offs",
      .example = "follow 0 R; tree R"},
 };
 COMMAND_TOPIC("Requests", commands)

@@ -60,7 +60,8 @@ static const Command commands[] = {
                  [LOCK] = {"--lock", "NAME"},
                  [CONNECTION] = {"--connection", "ADDRESS"}},
      .run = run_select,
-     .help = "Make D the part of S in a time window, process or thread, or on a lock or connection",
+     .help = "Put in D the part of S that is in a time window, process or thread, or on a lock or "
+             "connection",
      .example = "select Late --from 10ms --thread 1,2; top Late"},
 };
 COMMAND_TOPIC("Operators", commands)

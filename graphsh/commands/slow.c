@@ -62,8 +62,9 @@ static void print_report(Context *context, const SlowReport *report)
         return;
     g_autofree char *latency = label_duration(
         request_latency_ns(requests_get(context_requests(context), report->other_example)));
-    text_print_line("In no row: %u slow request%s, up to %s (request %u).", report->other_count,
-                    plural(report->other_count), latency, report->other_example);
+    text_print_line("The table leaves out %u slow request%s, of up to %s (request %u).",
+                    report->other_count, plural(report->other_count), latency,
+                    report->other_example);
 }
 
 static json_t *difference_json(const SlowReport *report, const Difference *difference)

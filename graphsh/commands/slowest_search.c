@@ -338,8 +338,8 @@ static void note_unloadable(const CrossingRequest *crossing, TraceWindow window)
 {
     g_autofree char *latency = label_duration(crossing->write.time_ns - crossing->arrival_ns);
     g_autofree char *options = window_times_spell(&window);
-    text_note("a request seems to have taken %s, and is left out as its threads did too much "
-              "meanwhile; raise --memory, or try graphsh %s",
+    text_note("a request seems to have taken %s, and is left out because its threads made too many "
+              "calls to load; raise --memory, or try graphsh %s",
               latency, options);
 }
 

@@ -176,7 +176,7 @@ static const Command commands[] = {
      .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), GRAPH_OR_G},
      .options = {[BY] = WEIGHTS_OPTION, [LIMIT] = LIMIT_OPTION},
      .run = run_callers,
-     .help = "Share out the weight of the matching members among their callers",
+     .help = "Rank the callers of the matching members",
      .example = "callers pthread_mutex_lock"},
     {.name = "callees",
      .parameters = {REQUIRED(ARG_PATTERN, "PATTERN"), GRAPH_OR_G},

@@ -13,7 +13,7 @@ bool totals_open(OpenTotals *open, Shell *shell, const Argument *graph, const Me
     if (graph->graph->unwatched) {
         g_autofree char *groups = recorded_name_groups(graph->graph->unwatched, " or ");
         return fail(error,
-                    "%s was to hold calls that were not recorded: add %s to heddle's --watch",
+                    "%s was made from calls that were not recorded: add %s to heddle's --watch",
                     graph->word, groups);
     }
     TotalsPlan plan = {.graph = graph->graph, .metric = metric, .kind = kind, .only = only};

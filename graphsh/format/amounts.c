@@ -56,12 +56,11 @@ bool amount_read_number(const char *text, double *value, const char **rest, GErr
         return fail(error, "'%s' is outside the range from %g to %g", text, LEAST, MOST);
     *rest = end + strspn(end, " ");
     if (*end == ',')
-        return fail(error,
-                    "'%s' has a comma; write decimals with a point and thousands with nothing, as "
-                    "in 1234.5",
-                    text);
+        return fail(
+            error, "'%s' has a comma; use a decimal point and no thousands separator, as in 1234.5",
+            text);
     if (g_ascii_isdigit(**rest) || (*end && strchr(".'_", *end)))
-        return fail(error, "'%s' is not one number; write thousands with nothing, as in 1234.5",
+        return fail(error, "'%s' is not one number; use no thousands separator, as in 1234.5",
                     text);
     return true;
 }
@@ -81,7 +80,7 @@ bool amount_find_unit(const char *name, Dimension dimension, double *size, GErro
                 return true;
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", names[0]);
     }
-    return fail(error, "'%s' is no unit here; choose from %s", name, known->str);
+    return fail(error, "'%s' is not a valid unit here; choose from %s", name, known->str);
 }
 
 bool amount_read(const char *text, Dimension dimension, double *value, GError **error)

@@ -138,8 +138,9 @@ static void settle_prose(FoldedReader *reader)
             g_hash_table_contains(reader->roots, parse_frame(input->symbols, name).symbol))
             add_stack(reader, name, prose->weight);
         else
-            input_complain(input, prose->first_line,
-                           "this reads as text, and no other stack begins so; it is left out");
+            input_complain(
+                input, prose->first_line,
+                "this looks like prose, and no other stack begins this way; it is left out");
     }
 }
 
@@ -177,7 +178,7 @@ static void warn_if_doubtful(const FoldedReader *reader)
 {
     Input *input = reader->input;
     if (!reader->last_root)
-        input_note(input, "no line has a caller, so this may be no profile; each was read as a "
+        input_note(input, "no line has a caller, so this may not be a profile; each was read as a "
                           "function and its weight (--format folded confirms that)");
     else if (reader->lines > 0 && reader->lines_with_prefix == reader->lines)
         input_note(input,

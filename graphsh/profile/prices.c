@@ -90,7 +90,7 @@ static bool read_per(const char *text, Dimension dimension, double *per, GError 
     if (dimension == DIMENSION_TIME && g_ascii_isdigit(text[strlen(text) - 1]))
         return fail(error, "'per %s' needs a unit of time, such as s", text);
     return amount_read(text, dimension, per, error) &&
-           (*per > 0 || fail(error, "nothing has a price per 0"));
+           (*per > 0 || fail(error, "the quantity after 'per' must be above 0"));
 }
 
 /* PRICE [UNIT] [per AMOUNT] */

@@ -78,8 +78,8 @@ char *request_caveats(const Request *request)
     g_autofree char *margin = label_duration(request->margin_ns);
     if (request_may_have_waited(request))
         g_string_append_printf(text,
-                               "The request may have lain unread in its socket for up to %s more, "
-                               "which its latency leaves out.",
+                               "The request may have waited unread in its socket for up to %s "
+                               "more, which its latency leaves out.",
                                margin);
     return g_strchomp(g_string_free(text, false));
 }

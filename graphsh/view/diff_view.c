@@ -140,13 +140,15 @@ static void add_notes(Picture *picture, const Diff *diff, const char *summary)
     for (guint i = 0; i < diff->rebuilt->len; i++)
         picture_append(
             picture, "notes",
-            json_sprintf("%s was built anew: ?? is any of its functions without a symbol.",
-                         (const char *)diff->rebuilt->pdata[i]));
+            json_sprintf(
+                "%s was rebuilt, so ?? stands for all of its functions that have no symbol.",
+                (const char *)diff->rebuilt->pdata[i]));
     if (diff->shown < diff->changes->len)
         picture_tell_left_out(picture, json_sprintf("The largest %u of %u changes are drawn.",
                                                     diff->shown, diff->changes->len));
-    picture_append(picture, "notes",
-                   json_string("▲ more (orange), ▼ less (blue), deeper for a larger change."));
+    picture_append(
+        picture, "notes",
+        json_string("▲ more (orange), ▼ less (blue). A darker colour is a larger change."));
     picture_append(picture, "notes",
                    json_string("A box counts all that lies under it, drawn or not."));
     picture_set_meaning(picture, "dashed", "through functions that are not drawn, or a link");

@@ -197,9 +197,9 @@ static void explain_weights(Picture *picture, const Weights *weights, uint64_t t
     g_autofree char *whole = weights_format(weights, total);
     picture_append(
         picture, "notes",
-        json_sprintf("Boxes, and calls in brackets, have their weight with that of their "
-                     "callees, by %s: %s in all.",
-                     weights_title(weights), whole));
+        json_sprintf(
+            "The figures in boxes and brackets are weights that include callees, by %s: %s in all.",
+            weights_title(weights), whole));
 }
 
 /* A breadth-first search gives the nodes levels, so that they can be cut like a tree. */

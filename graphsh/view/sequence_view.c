@@ -308,17 +308,18 @@ static void explain_marks(const Sequence *sequence)
         picture_append(picture, "notes", json_string("No lock was recorded in these steps."));
     if (sequence->has_breakpoints)
         picture_append(picture, "notes",
-                       json_string("Times include the stop at each function watched with --at, "
-                                   "which may be most of them."));
-    picture_append(picture, "notes", json_string("An indented call may be indirect."));
+                       json_string("Times include a breakpoint's stop at each watched function, "
+                                   "which may dominate them."));
+    picture_append(picture, "notes", json_string("Intermediate callers may be left out."));
     if (sequence->has_more)
         picture_add_key(picture, "(+N more)", "later steps like this one");
     if (sequence->has_addresses)
         picture_add_key(picture, "fn_…",
-                        "has no symbol; hints follow: its file (≈ by neighbours), a “string” in "
-                        "it, or its calls");
+                        "has no symbol; after it come its file (≈ if guessed), and a “string” or "
+                        "calls from its code");
     if (lock_table_has_nameless(sequence->locks, sequence->timeline))
-        picture_add_key(picture, "lock in F", "has no symbol; F used it first");
+        picture_add_key(picture, "lock in F",
+                        "has no symbol, and is named after the function F that first used it");
 }
 
 typedef struct {

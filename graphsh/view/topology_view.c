@@ -380,7 +380,7 @@ static void draw(MapView view)
     for (guint i = 0; i < view.map->notes->len; i++)
         picture_append(view.picture, "notes", json_string(view.map->notes->pdata[i]));
     picture_set_meaning(view.picture, "solid",
-                        "messages and wake-ups: wider for more, or for more bytes");
+                        "messages and wake-ups: a wider arrow has more of them, or more bytes");
     picture_set_meaning(view.picture, "open-dashed",
                         "messages and wake-ups whose other end is mostly inferred");
     picture_set_meaning(view.picture, "dashed", "created");

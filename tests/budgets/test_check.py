@@ -131,7 +131,7 @@ def test_a_request_includes_those_that_it_made_of_other_servers(tmp_path):
     ("check count G > out.txt", "'out.txt' is not a number"),
     ("check count G < 1,500", "has a comma"),
     ("check count G < 1 500", "not one number"),
-    ("check count G < 5ms", "'ms' is no unit here"),
+    ("check count G < 5ms", "'ms' is not a valid unit here"),
     ("check count G < nan", "not a number"),
     ("check bytes G < 5Mb", "bits or bytes"),
     ("check speed G < 5", "no metric 'speed'"),

@@ -131,4 +131,4 @@ def test_nameless_functions_of_different_builds_are_not_matched_by_address(progr
     for name, flags in (("a", ()), ("b", ("-falign-functions=256",))):
         harness.record(tmp_path / name, program(SOURCE, "-s", *flags), 3)
     result = harness.graphsh("--json", "-e", f"diff {tmp_path}/a {tmp_path}/b")
-    assert json.loads(result.stdout) == [] and "shop was built anew" in result.stderr
+    assert json.loads(result.stdout) == [] and "shop was rebuilt" in result.stderr

@@ -39,7 +39,7 @@ def test_folded_frames_may_hold_spaces_and_numbers():
     ("web1: main;a 1\nweb2: main;b 2\n", '"web1:"'),
     ("> main;a 1\n> main;b 2\n", '">"'),
     ("[1,0]<stderr>:main;a 1\n", '"[1,0]<stderr>:"'),
-    ("apples 12\npears 3\nthat is all\n", "may be no profile"),
+    ("apples 12\npears 3\nthat is all\n", "may not be a profile"),
 ])
 def test_what_may_not_be_plain_folded_stacks_is_doubted_unless_the_format_is_named(text, doubt):
     assert doubt in warnings(text)

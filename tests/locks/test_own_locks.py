@@ -115,7 +115,7 @@ def test_a_lock_file_describes_a_try(program, tmp_path):
     (("--lock-at", "/(/,give"), "needs two functions"),
     (("--lock-at", "a,b", "--watch", "socket"), "need the group lock"),
     (("--lock-file", "absent.locks"), "cannot read absent.locks"),
-    (("--lock-file", "."), "is no lock file"),
+    (("--lock-file", "."), "is not a lock file"),
 ])
 def test_a_bad_option_is_refused(tmp_path, flags, message):
     assert message in harness.record(tmp_path / "t", "true", flags=flags, status=125).stderr

@@ -27,7 +27,7 @@ def test_a_static_or_initialised_lock_is_shared_and_a_reused_address_is_not(serv
                                    "lock in make_initialised": (True, False, REQUESTS),
                                    "lock in use_own": (False, True, 1)}
     table = harness.graphsh(served, "-e", "locks").stdout
-    assert "* global" in table and "? lock in use_own" in table and "? May be several" in table
+    assert "* global" in table and "? lock in use_own" in table and "? Its address may have been reused" in table
     detail = harness.graphsh(served, "-e", 'lock "lock in use_own"').stdout
     assert f"{REQUESTS} at this address, not known to share one lock" in detail
 
@@ -109,7 +109,7 @@ def test_a_cycle_is_certain_only_if_each_address_is_known_to_be_one_lock(trace, 
     text = harness.graphsh(trace, "-e", "deadlocks").stdout
     assert f"and {int(is_certain)} lock order" in text
     result = harness.graphsh(trace, "-e", "check deadlocks", status=1 if is_certain else 2)
-    assert ("may be several in turn" in result.stderr) != is_certain
+    assert ("address may have been reused" in result.stderr) != is_certain
     harness.graphsh(trace, "-e", "check deadlocks --as-recorded", status=1)
 
 

@@ -41,7 +41,7 @@ def test_omniorb_serves_a_connection_on_one_thread(tmp_path):
 
     alone, both = (explain(some, tmp_path / "page.svg") for some in (traces[:1], traces))
     assert alone.hops == [("from", "recv"), ("send", "to")] and "not traced" in alone.text
-    assert both.hops == [("send", "recv")] * 2 and "Of the client, only" in both.text
+    assert both.hops == [("send", "recv")] * 2 and "Only the client's sends" in both.text
     for page in (alone, both):
         assert page.has_in_order(
             "recv", "omni::GIOP_S::handleRequest", "omni::omniOrbPOA::dispatch",

@@ -189,7 +189,7 @@ def test_the_read_of_a_batch_is_drawn_as_shared(trace):
         server.message("reply", number, server.send("reply", 110 + 10 * number, end, 40))
     page = page_of(server, trace, 1)
     assert ["shared" in page.find(name).tooltip for name in ("recv", "send")] == [True, False]
-    assert "may be for other requests" in page.text
+    assert "may also serve other requests" in page.text
 
 
 def test_callers_that_began_before_a_cut_stack_are_drawn_after_it(trace):
