@@ -48,7 +48,7 @@ def test_only_the_members_count(known):
     [(name, lock)] = by_name(known, "put count_once D; forward D G; locks D").items()
     assert (name, *fields(lock, "acquired threads all_threads")) == ("counted", 1, [1], 2)
     said = harness.graphsh(known, "-e", "put main D; locks D").stdout
-    assert said.startswith("No member was seen to take a lock.") and "--at" in said
+    assert said.startswith("No member was seen to take a lock.") and "--lock-at" in said
 
 
 def test_one_lock_is_shown_by_id_name_or_glob(known):
