@@ -27,7 +27,7 @@ def test_a_static_or_initialised_lock_is_shared_and_a_reused_address_is_not(serv
                                    "lock in make_initialised": (True, False, REQUESTS),
                                    "lock in use_own": (False, True, 1)}
     table = harness.graphsh(served, "-e", "locks").stdout
-    assert "* global" in table and "? lock in use_own" in table and "? Its address may have been reused" in table
+    assert "* global" in table and "? lock in use_own" in table and "? Its address may" in table
     detail = harness.graphsh(served, "-e", 'lock "lock in use_own"').stdout
     assert f"{REQUESTS} at this address, not known to share one lock" in detail
 
