@@ -3,8 +3,8 @@
 static const char *const texts[REQUEST_DOUBT_COUNT] = {
     [REQUEST_DOUBT_UNKNOWN_PROTOCOL] =
         "the protocol is unknown and the ends do not take turns, so this may be several requests",
-    [REQUEST_DOUBT_EXTENT] = "the protocol is unknown, and bytes that passed after a wait were "
-                             "left out but may belong to it",
+    [REQUEST_DOUBT_EXTENT] =
+        "the protocol is unknown, and bytes after a wait are left out but may belong to it",
     [REQUEST_DOUBT_UNFRAMED] = "its bytes did not fit the protocol of its connection",
     [REQUEST_DOUBT_UNRECORDED_BYTES] =
         "some bytes of its connection passed unrecorded, as by a raw system call",
