@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, run
 PATH = f"{BUILD / 'bin'}:{os.environ['PATH']}"
 PAGES = ["heddle.1", "graphsh.1", "heddle-viz.1", "heddle-trace.5", "graphsh-language.7",
          "graphsh-commands.7"]
-SUBCOMMANDS = {"explain", "record", "attach", "daemon", "ctl", "info", "symbolize",
+SUBCOMMANDS = {"explain", "record", "attach", "daemon", "ctl", "info", "symbolize", "scan",
                "replay", "confirm", "hosts", "gather", "relay"}
 COMMANDS = ["heddle", "graphsh", *(f"heddle {name}" for name in sorted(SUBCOMMANDS))]
 
