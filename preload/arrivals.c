@@ -53,8 +53,8 @@ static void take_baseline(ArrivalHints *hints, const struct tcp_info *info)
     hints->sent_ns = 0;
 }
 
-__attribute__((noinline)) static void ask_kernel(ArrivalHints *hints, const Call *call,
-                                                 uint64_t bytes, bool may_be_late)
+HOT __attribute__((noinline)) static void ask_kernel(ArrivalHints *hints, const Call *call,
+                                                     uint64_t bytes, bool may_be_late)
 {
     struct tcp_info info;
     const socklen_t needed = offsetof(struct tcp_info, tcpi_min_rtt);
@@ -81,7 +81,7 @@ __attribute__((noinline)) static void ask_kernel(ArrivalHints *hints, const Call
     take_baseline(hints, &info);
 }
 
-void arrivals_report(ArrivalHints *hints, const Call *call, uint64_t bytes)
+HOT void arrivals_report(ArrivalHints *hints, const Call *call, uint64_t bytes)
 {
     if (hints->lacks_times)
         return;

@@ -62,6 +62,7 @@ static EntryResult try_to_enter(const EntryRequest *request)
         forget_collector(shim.region, region);
     environment_adopt(request->socket_value, request->shim_path);
     shim_use_region(region);
+    shim.is_server = true;
     own_memory_unlock_image();
     stdio_note_open_files();
     python_runtime_seek();

@@ -69,8 +69,8 @@ INLINE void add_chained_frames(Batch *batch, uintptr_t floor, uintptr_t link)
     }
 }
 
-static void publish_pointers(uint64_t time, uintptr_t base, const RegisterPlaces *places,
-                             bool is_own_stack)
+HOT static void publish_pointers(uint64_t time, uintptr_t base, const RegisterPlaces *places,
+                                 bool is_own_stack)
 {
     uint32_t recent[1 << RECENT_BITS] = {0};
     Batch batch = {time, base, is_own_stack ? self.stack_top - base : places->extent,
@@ -84,7 +84,7 @@ static void publish_pointers(uint64_t time, uintptr_t base, const RegisterPlaces
         thread_publish_words(time, POINTERS_HEADER, batch.first, batch.second);
 }
 
-void context_pointers_publish(const WrapperFrame *frame, uint32_t stack, CallPurpose other)
+HOT void context_pointers_publish(const WrapperFrame *frame, uint32_t stack, CallPurpose other)
 {
     Ring *ring = self.ring;
     if (!ring->pointer_credit) {
@@ -95,7 +95,7 @@ void context_pointers_publish(const WrapperFrame *frame, uint32_t stack, CallPur
     context_pointers_at_function(frame, stack);
 }
 
-void context_pointers_at_function(const WrapperFrame *frame, uint32_t stack)
+HOT void context_pointers_at_function(const WrapperFrame *frame, uint32_t stack)
 {
     if (!stack_is_remembered(stack))
         return;

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 /* Not inlined, so that its locals are off the stack when the note is published. */
-__attribute__((noinline)) static bool ask_kernel(CpuReading *reading)
+HOT __attribute__((noinline)) static bool ask_kernel(CpuReading *reading)
 {
     /* The times that getrusage gives may be a whole tick of the kernel old. */
     struct rusage usage;
@@ -20,7 +20,7 @@ __attribute__((noinline)) static bool ask_kernel(CpuReading *reading)
     return true;
 }
 
-void cpu_spans_read(CpuReading *reading, RowId id, uint64_t now, bool is_exit)
+HOT void cpu_spans_read(CpuReading *reading, RowId id, uint64_t now, bool is_exit)
 {
     const CpuReading last = *reading;
     CpuReading next = {.edge_at = now, .read_at = now};

@@ -27,22 +27,24 @@ static _Atomic(FdTablePage *) pages[MAX_PAGES];
 static _Atomic uint32_t last_serial;
 static _Atomic bool may_segment;
 
-static _Atomic FdEntry *entry_of(int fd)
+__attribute__((noinline)) static FdTablePage *add_page(unsigned index)
+{
+    FdTablePage *page = NULL, *fresh = own_memory_map(sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    if (KERNEL(madvise, fresh, sizeof *fresh, MADV_WIPEONFORK) == 0 &&
+        atomic_compare_exchange_strong(&pages[index], &page, fresh))
+        return fresh;
+    KERNEL(munmap, fresh, sizeof *fresh);
+    return page;
+}
+
+INLINE _Atomic FdEntry *entry_of(int fd)
 {
     const unsigned index = (unsigned)fd / FDS_PER_PAGE;
     if (index >= MAX_PAGES)
         return NULL;
-    FdTablePage *page = pages[index];
-    if (UNLIKELY(!page)) {
-        FdTablePage *fresh = own_memory_map(sizeof *fresh);
-        if (!fresh)
-            return NULL;
-        if (KERNEL(madvise, fresh, sizeof *fresh, MADV_WIPEONFORK) == 0 &&
-            atomic_compare_exchange_strong(&pages[index], &page, fresh))
-            page = fresh;
-        else
-            KERNEL(munmap, fresh, sizeof *fresh);
-    }
+    FdTablePage *page = pages[index] ?: add_page(index);
     return page ? &(*page)[(unsigned)fd % FDS_PER_PAGE] : NULL;
 }
 
@@ -177,7 +179,7 @@ static FdEntry load(int fd)
     return place ? atomic_load_explicit(place, memory_order_acquire) : (FdEntry){0};
 }
 
-Descriptor descriptor_get(int fd)
+HOT Descriptor descriptor_get(int fd)
 {
     const FdEntry entry = load(fd);
     if (LIKELY(entry.described_in == this_trace()) ||
@@ -212,7 +214,7 @@ bool descriptor_is_visible(int fd)
     return sandbox_allows(SYS_fstat, KERNEL_ARGUMENTS(fd, 0, 0, 0, 0, 0, 0));
 }
 
-void descriptors_forget(unsigned first, unsigned last)
+HOT void descriptors_forget(unsigned first, unsigned last)
 {
     /* A vfork child closes its own copies. */
     if (thread_is_vfork_child())

@@ -6,7 +6,7 @@
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
-long kernel_call(long number, const long *arguments)
+HOT long kernel_call(long number, const long *arguments)
 {
     if (!sandbox_allows(number, arguments))
         return -EPERM;
@@ -29,14 +29,14 @@ void signals_release(const SignalHold *hold)
         KERNEL(rt_sigprocmask, SIG_SETMASK, &hold->former, NULL, sizeof hold->former);
 }
 
-long kernel_probe(uintptr_t address)
+HOT long kernel_probe(uintptr_t address)
 {
     /* The kernel copies the new mask before it rejects the operation. */
     const uintptr_t word = address & ~(uintptr_t)7;
     return word ? KERNEL(rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) : -EFAULT;
 }
 
-bool kernel_can_read(uintptr_t address)
+HOT bool kernel_can_read(uintptr_t address)
 {
     return kernel_probe(address) == -EINVAL;
 }

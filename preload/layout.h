@@ -22,7 +22,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 9,
+    LAYOUT_VERSION = 10,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -64,7 +64,7 @@ typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint64_t next_token; /* seeded at random, so unique in a trace */
     _Atomic uint32_t next_stack;
     uint32_t first_stack; /* the remembered stacks below this were a former collector's */
-    _Atomic uint32_t next_python_site;
+    _Atomic uint32_t next_site;
     _Atomic uint32_t rings_used;
     _Atomic uint64_t ringless; /* calls dropped by threads that have no ring */
 
@@ -97,7 +97,8 @@ typedef enum {
     SLOT_THREAD,        /* ThreadNote. The ring has a new thread, and any former one is dead */
     SLOT_THREAD_STATE,  /* ThreadStateNote */
     SLOT_STACK,         /* stack: its id; object: see STACK_IS_CUT; sites, innermost first */
-    SLOT_PYTHON_SITE,   /* stack: the site, with SITE_OF_PYTHON; the start of a CPythonPlace */
+    SLOT_PYTHON_SITE,   /* stack: the site, with SITE_OF_SHIM; the start of a CPythonPlace */
+    SLOT_CODE_SITE,     /* stack: likewise; object: a return address; the Rule that was read */
     SLOT_ASK_RULE,      /* RuleQuestion; object: the number that the answer must carry */
     SLOT_ASK_RULES,     /* RuleSlots, which the collector fills in; object: likewise */
     SLOT_DESCRIPTOR,    /* DescriptorNote; object: likewise, or 0 if no answer is awaited */
@@ -138,6 +139,16 @@ typedef enum {
 static inline bool slot_is_probe(uint8_t kind)
 {
     return kind >= SLOT_PROBE_ENTRY && kind <= SLOT_PROBE_ARGUMENT;
+}
+
+static inline bool slot_defines_site(uint8_t kind)
+{
+    return kind == SLOT_PYTHON_SITE || kind == SLOT_CODE_SITE;
+}
+
+static inline bool slot_is_event(uint8_t kind)
+{
+    return kind <= SLOT_FAILED || slot_is_probe(kind);
 }
 
 #define UNNEEDED_REST_OF_CALL UINT32_MAX
@@ -189,7 +200,7 @@ enum { STACK_IS_CUT = 1, STACK_IS_SWITCHED = 2, STACK_FLAGS = 3 };
 enum { SITE_GENERATED, SITE_FIRST_ANSWERED };
 
 /* But with this bit, it is one that the shim has numbered and defined, in any ring, before. */
-#define SITE_OF_PYTHON (UINT32_C(1) << 31)
+#define SITE_OF_SHIM (UINT32_C(1) << 31)
 
 typedef struct {
     uint64_t token;

@@ -64,7 +64,7 @@ long record_wait(Call *call)
     return call_finish(call);
 }
 
-long record_cond_wait(Call *call)
+HOT long record_cond_wait(Call *call)
 {
     if (call_begin_on_lock(call))
         call_enter(call, call->entry.object, call->entry.argument);

@@ -5,11 +5,16 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
+/* Each thread counts nonces on one of these, so that few threads contend for its cache line. */
+enum { COUNTER_BITS = 5 };
+
 /* A page of its own, which no core dump has. */
 static struct {
     _Alignas(PAGE_BYTES) CipherKey key;
     bool has_key;
-    _Alignas(CACHE_LINE) _Atomic uint64_t last_nonce;
+    struct {
+        _Alignas(CACHE_LINE) _Atomic uint64_t count;
+    } nonces[1 << COUNTER_BITS];
 } secret;
 
 void payload_key_adopt(Region *region)
@@ -37,9 +42,10 @@ bool payload_key_exists(void)
     return secret.has_key;
 }
 
-uint64_t payload_key_encrypt(void *to, const void *from, size_t size)
+HOT uint64_t payload_key_encrypt(void *to, const void *from, size_t size)
 {
-    const uint64_t nonce = ++secret.last_nonce;
+    const uint32_t counter = (uint32_t)self.tid % (1 << COUNTER_BITS);
+    const uint64_t nonce = ++secret.nonces[counter].count << COUNTER_BITS | counter;
     cipher_apply(&secret.key, nonce, to, from, size);
     return nonce;
 }

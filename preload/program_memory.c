@@ -17,7 +17,7 @@ typedef _Atomic uint64_t FileUnits[UNIT_BITS / WORD_BITS];
 /* A small file is noted by its pages, as it lands in a gap between the program's buffers. */
 static FileUnits file_blocks, file_pages;
 
-static _Atomic bool has_cloned, has_file_pages;
+static _Atomic bool has_cloned, has_file_blocks, has_file_pages;
 
 static bool has_unit(const FileUnits units, uintptr_t unit)
 {
@@ -33,20 +33,21 @@ static void add_units(FileUnits units, uintptr_t first, uintptr_t last)
 
 static bool may_be_file(uintptr_t address)
 {
-    return has_unit(file_blocks, address / BLOCK_BYTES) ||
+    return (RELAXED(has_file_blocks) && has_unit(file_blocks, address / BLOCK_BYTES)) ||
            (RELAXED(has_file_pages) && has_unit(file_pages, address / PAGE_BYTES));
 }
 
 void program_memory_note_file(uintptr_t start, uint64_t bytes)
 {
     const uintptr_t last = start + bytes - 1;
-    if (bytes > BLOCK_BYTES) {
+    const bool is_large = bytes > BLOCK_BYTES;
+    _Atomic bool *has_any = is_large ? &has_file_blocks : &has_file_pages;
+    if (!RELAXED(*has_any))
+        *has_any = true;
+    if (is_large)
         add_units(file_blocks, start / BLOCK_BYTES, last / BLOCK_BYTES);
-        return;
-    }
-    if (!RELAXED(has_file_pages))
-        has_file_pages = true;
-    add_units(file_pages, start / PAGE_BYTES, last / PAGE_BYTES);
+    else
+        add_units(file_pages, start / PAGE_BYTES, last / PAGE_BYTES);
 }
 
 void program_memory_note_mapping(RowId id, const uint64_t *arguments, uint64_t result)
@@ -70,16 +71,20 @@ MemoryState program_memory_after(bool is_send)
     return is_send && !is_alone ? MEMORY_RELEASED : MEMORY_HELD;
 }
 
-static bool is_readable(MemoryReader *reader, uintptr_t address)
+HOT static bool is_readable(MemoryReader *reader, uintptr_t address)
 {
-    if (address / PAGE_BYTES != reader->good_page && !readable_memory_has(address) &&
-        !kernel_can_read(address))
+    const uintptr_t page = address / PAGE_BYTES;
+    uintptr_t *good = reader->good_pages;
+    if (page == good[0])
+        return true;
+    if (page != good[1] && !readable_memory_has(address) && !kernel_can_read(address))
         return false;
-    reader->good_page = address / PAGE_BYTES;
+    good[1] = good[0];
+    good[0] = page;
     return true;
 }
 
-bool program_memory_can_load(MemoryReader *reader, const void *from, size_t size)
+HOT bool program_memory_can_load(MemoryReader *reader, const void *from, size_t size)
 {
     const uintptr_t first = (uintptr_t)from, last = first + size - 1;
     if (first < PAGE_BYTES || last < first)

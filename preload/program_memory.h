@@ -20,7 +20,9 @@ typedef enum {
 
 typedef struct {
     MemoryState state;
-    uintptr_t good_page; /* the number of the last page that was found readable, or 0 */
+    /* The numbers of the last pages that were found readable, or 0. Reads alternate between a
+     * vector and its buffers. */
+    uintptr_t good_pages[2];
 } MemoryReader;
 
 /* Whether these bytes, a page of them at most, may be read in place. */

@@ -120,7 +120,7 @@ static uint32_t define_site(CPythonMemory *memory, uint64_t address)
     const uint32_t known = (uint32_t)digest_table_get(&table, digest);
     if (known)
         return known;
-    const uint32_t site = SITE_OF_PYTHON | shim.region->next_python_site++;
+    const uint32_t site = new_site();
     const Slot note = {.kind = SLOT_PYTHON_SITE, .stack = site, .value = bytes};
     return ring_note(note, &place) && remember(digest, site) ? site : 0;
 }

@@ -119,7 +119,9 @@ static const WordCheck *probing_difference(uintptr_t base, Window *window, const
 {
     const WordCheck *check = branch->checks;
     for (; check < branch->checks + branch->count; check++) {
-        if (!bounds_admit(window, place_of(base, check)))
+        const uintptr_t place = place_of(base, check);
+        if (UNLIKELY(place - window->start >= window->end - window->start) &&
+            !bounds_admit(window, place))
             return NULL;
         if (read_at(base, check) != check->value)
             break;
@@ -142,8 +144,8 @@ INLINE uint32_t with_python(const WrapperFrame *frame, uint32_t stack, uint8_t t
 }
 
 /* Goes on from `branch` with every precaution. */
-__attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *frame,
-                                                           const TreeBranch *branch)
+HOT __attribute__((noinline)) static uint32_t recognise_slowly(const WrapperFrame *frame,
+                                                               const TreeBranch *branch)
 {
     const uintptr_t base = (uintptr_t)frame;
     Window window = {base, bounds_end(base)};
@@ -184,7 +186,7 @@ INLINE uint32_t recognise(const WrapperFrame *frame, bool may_be_slow)
     return may_be_slow ? recognise_slowly(frame, branch) : STACK_UNKNOWN;
 }
 
-uint32_t recognise_stack(const WrapperFrame *frame)
+HOT uint32_t recognise_stack(const WrapperFrame *frame)
 {
     return recognise(frame, true);
 }

@@ -9,6 +9,7 @@
 enum {
     SLICE_MS = 10,
     SPINS_BEFORE_SLEEP = 1000,
+    WAITS_WITHOUT_SPINNING = 15,
     /* The collector looks in on its own now and then, and is woken when this much has piled up. */
     WAKE_AT_SLOTS = RING_SLOTS / 4,
     SHORTEST_STALL_TICKS = 8192,
@@ -108,6 +109,22 @@ static uint32_t patience_ms(void)
                                      : STALL_LIMIT_MS;
 }
 
+/* Spinning only delays a collector that has to wait for this same processor. So after it has failed
+ * it is left out for a while. */
+static bool spin_until(Condition *condition, const Ring *ring, uint64_t wanted)
+{
+    static _Atomic int left_out;
+    if (left_out > 0 && left_out-- > 0)
+        return false;
+    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
+        if (condition(ring, wanted))
+            return true;
+        cpu_pause();
+    }
+    left_out = WAITS_WITHOUT_SPINNING;
+    return false;
+}
+
 /* Counts slices and reads no clock, so time spent stopped by a signal is not the collector's. */
 static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, WaitMode wait)
 {
@@ -116,11 +133,8 @@ static bool wait_until(Condition *condition, Ring *ring, uint64_t wanted, WaitMo
     if (gives_up(wait))
         return false;
     wake_collector();
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
-        if (condition(ring, wanted))
-            return true;
-        cpu_pause();
-    }
+    if (spin_until(condition, ring, wanted))
+        return true;
     const uint32_t most_ms = wait == WAIT_FULLY ? STALL_LIMIT_MS : patience_ms();
     for (uint32_t waited_ms = 0; waited_ms < most_ms;) {
         const uint32_t progress = ring->progress;

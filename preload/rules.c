@@ -1,5 +1,6 @@
 #include "preload/rules.h"
 
+#include "eh_frame.h"
 #include "preload/arena.h"
 #include "preload/kernel.h"
 #include "preload/probe_objects.h"
@@ -94,6 +95,25 @@ static CachedRule keep_answer(uint64_t key, const struct link_map *module, const
     return entry;
 }
 
+/* Not inlined, so that its locals are off the stack while a question is asked. */
+__attribute__((noinline)) static bool read_own_rule(uint64_t pc, Rule *rule)
+{
+    struct dl_find_object found;
+    return RELAXED(shim.is_server) && probe_objects_find((void *)(pc - 1), &found) == 0 &&
+           real_is_permanent(found.dlfo_link_map) &&
+           eh_frame_rule((uintptr_t)found.dlfo_eh_frame, pc, kernel_can_read, rule);
+}
+
+static bool answer_alone(uint64_t pc, Answer *answer)
+{
+    if (!read_own_rule(pc, &answer->rule))
+        return false;
+    answer->value = new_site();
+    const Slot note = {
+        .kind = SLOT_CODE_SITE, .stack = answer->value, .object = pc, .value = sizeof(Rule)};
+    return ring_note(note, &answer->rule);
+}
+
 bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry)
 {
     const uint64_t key = key_of(pc, interrupted);
@@ -110,7 +130,8 @@ bool rules_find(uint64_t pc, bool interrupted, CachedRule *entry)
     }
     const RuleQuestion question = question_of(pc, interrupted, module);
     Answer answer;
-    if (!ring_ask((Slot){.kind = SLOT_ASK_RULE, .value = sizeof question}, &question, &answer))
+    if ((interrupted || !answer_alone(pc, &answer)) &&
+        !ring_ask((Slot){.kind = SLOT_ASK_RULE, .value = sizeof question}, &question, &answer))
         return false;
     *entry = keep_answer(key, module, &answer);
     return true;
@@ -153,6 +174,11 @@ void rules_learn_ahead(uint64_t pc, uintptr_t sp, uintptr_t end, RuleSlot room[M
     const struct link_map *module = find_kept(key_of(pc, false)) ? NULL : module_at(pc - 1);
     if (!module || sp >= end)
         return;
+    Answer own;
+    if (answer_alone(pc, &own)) {
+        keep_answer(key_of(pc, false), module, &own);
+        return;
+    }
     room[0] = (RuleSlot){.question = question_of(pc, false, module)};
     const uint32_t count = guess_callers(module, sp, end, room);
     for (uint32_t i = 0; i < count; i++)

@@ -1,4 +1,9 @@
-/* The frame rules that the collector has given this process, by code address. */
+/* This process's frame rules, by code address.
+ *
+ * A program asks the collector for each new rule. So the collector keeps up with it, and looks at
+ * its memory and its threads while they are there, however soon it ends. A server lives long, and
+ * its first requests must not wait. It reads the rules of modules that cannot be unloaded itself.
+ */
 #pragma once
 
 #include "preload/state.h"

@@ -36,7 +36,7 @@ static bool is_banned(long number, const long *arguments)
     return false;
 }
 
-bool sandbox_allows(long number, const long *arguments)
+HOT bool sandbox_allows(long number, const long *arguments)
 {
     return (!inherited_bans || !is_banned(number, arguments)) &&
            (!RELAXED(sandbox_filters) || filters_allow(number, arguments));

@@ -16,7 +16,7 @@ static void take_pointers(const Call *call, Descriptor descriptor)
         context_pointers_at_output(call->frame, call->stack);
 }
 
-Descriptor call_enter_on_fd(Call *call)
+HOT Descriptor call_enter_on_fd(Call *call)
 {
     if (!thread_is_ready())
         shim_start();
@@ -35,13 +35,17 @@ Descriptor call_enter_on_fd(Call *call)
     return descriptor;
 }
 
+static bool is_accept(const Call *call)
+{
+    return call->id == ID_accept || call->id == ID_accept4;
+}
+
 static long finish_opening(const Call *call, DescriptorKind kind)
 {
     const long returned = call_real(call);
     const int64_t result = call_result(call, returned);
     if (call_is_open(call)) {
-        const DescriptorHint hint = {.kind = kind,
-                                     .accepted = call->id == ID_accept || call->id == ID_accept4};
+        const DescriptorHint hint = {.kind = kind, .accepted = is_accept(call)};
         call_exit(call, result < 0 ? 0 : descriptor_opened((int)result, hint).handle, result);
     }
     return returned;
@@ -76,6 +80,8 @@ long record_bind(Call *call)
 {
     call_enter_on_fd(call);
     const long returned = call_finish(call);
+    if (call->id == ID_listen)
+        shim.is_server = true;
     if ((int)returned == 0 && call_is_open(call))
         descriptor_changed(call->entry.fd, (DescriptorHint){0});
     return returned;
@@ -95,6 +101,9 @@ long record_connect(Call *call)
 
 long record_derive(Call *call)
 {
+    /* A service manager may have listened for it. */
+    if (is_accept(call) && !RELAXED(shim.is_server))
+        shim.is_server = true;
     return finish_opening(call, call_enter_on_fd(call).kind);
 }
 
@@ -110,20 +119,20 @@ long record_dup_onto(Call *call)
     return returned;
 }
 
-long record_use(Call *call)
+HOT long record_use(Call *call)
 {
     call_enter_on_fd(call);
     return call_finish(call);
 }
 
-long record_plain(Call *call)
+HOT long record_plain(Call *call)
 {
     call_begin_and_enter(call);
     return call_finish(call);
 }
 
 /* Forgotten first: once it is closed, another thread may be given the number. */
-long record_close(Call *call)
+HOT long record_close(Call *call)
 {
     call_enter_on_fd(call);
     descriptors_forget((unsigned)call->entry.fd, (unsigned)call->entry.fd);

@@ -12,6 +12,8 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* For what nearly every request of a server runs. The linker puts these functions together. */
+#define HOT __attribute__((hot))
 #define RELAXED(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
 
 /* Inherited by a forked child. */
@@ -24,6 +26,7 @@ typedef struct {
     uint32_t ring_limit;
     bool uses_tsc, has_rseq;
     bool started;
+    _Atomic bool is_server; /* it has listened or accepted, or was attached to: see rules.h */
 } Shim;
 
 /* The kernel zeroes this in a forked child, however the fork was made. */
@@ -71,6 +74,11 @@ INLINE bool watching(uint32_t groups)
 INLINE uint64_t new_token(void)
 {
     return atomic_fetch_add(&shim.region->next_token, 1);
+}
+
+INLINE uint32_t new_site(void)
+{
+    return SITE_OF_SHIM | shim.region->next_site++;
 }
 
 #pragma GCC visibility pop

@@ -138,14 +138,18 @@ __attribute__((constructor)) static void note_standard_input(void)
 }
 
 /* dprintf makes a FILE for each call, and takes too many arguments for a wrapper. */
-void stdio_note_socket(void)
+__attribute__((noinline)) static void look_for_dprintf(void)
 {
-    static _Atomic bool has_looked;
-    if (LIKELY(RELAXED(has_looked)) || atomic_exchange(&has_looked, true))
-        return;
     const DynamicSymbols program = symbols_read(_r_debug.r_map);
     if (symbols_imports_part(&program, "dprintf"))
         hook_tables();
+}
+
+void stdio_note_socket(void)
+{
+    static _Atomic bool has_looked;
+    if (UNLIKELY(!RELAXED(has_looked)) && !atomic_exchange(&has_looked, true))
+        look_for_dprintf();
 }
 
 void stdio_note_open_files(void)

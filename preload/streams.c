@@ -1,6 +1,7 @@
 #include "preload/streams.h"
 
 #include "preload/arrivals.h"
+#include "preload/http_body.h"
 #include "preload/kernel.h"
 #include "preload/payload_key.h"
 #include "preload/program_memory.h"
@@ -18,6 +19,8 @@ enum {
     MOST_DOUBLINGS = 4,
     /* What follows a part's payload is most often a short header and another payload. */
     PART_HEADER_BYTES = 32,
+    /* A smaller call is copied sooner than searched for a body. */
+    LEAST_SEARCHED_BYTES = 384,
     /* No more is copied before a send, which may take only a part and be repeated for the rest. */
     MOST_EARLY_BYTES = 64 << 10,
 };
@@ -32,6 +35,7 @@ typedef struct {
     uint32_t run;         /* bytes copied since the last question or change of direction */
     uint8_t doublings;
     bool was_send;
+    bool may_answer; /* the latest call's bytes follow some that were copied the other way */
 } StreamHints;
 
 static StreamHints remembered[REMEMBERED_STREAMS];
@@ -69,7 +73,7 @@ static bool is_early(const Copy *copy)
     return copy->memory.state == MEMORY_UNCHECKED;
 }
 
-static bool publish_piece(const Copy *copy, const char *bytes, uint32_t size)
+HOT static bool publish_piece(const Copy *copy, const char *bytes, uint32_t size)
 {
     Slot slots[1 + MAX_PIECE_BYTES / sizeof(Slot)];
     /* All of the last slot is published, and must not show what the stack held. */
@@ -121,7 +125,7 @@ static void follow_parts(const Copy *copy, const char *bytes, uint32_t size)
         hints->doublings = 0;
 }
 
-static bool copy_piece(const Copy *copy, const char *bytes, uint32_t size)
+HOT static bool copy_piece(const Copy *copy, const char *bytes, uint32_t size)
 {
     if (!publish_piece(copy, bytes, size))
         return false;
@@ -152,8 +156,21 @@ static uint32_t copy_next(Copy *copy, const char *bytes, uint64_t left)
     return copied ? size : 0;
 }
 
+/* The framer needs the start of a body if it has not seen the request, which may have been HEAD. */
+HOT static uint32_t find_body(Copy *copy, const char *bytes, uint64_t left)
+{
+    const StreamHints *hints = copy->hints;
+    const uint32_t size = (uint32_t)least(left, HEADER_BYTES);
+    return copy->size >= LEAST_SEARCHED_BYTES && hints->may_answer &&
+                   !hints->unneeded[copy->is_send] &&
+                   hints->parts[copy->is_send].next == PART_UNKNOWN &&
+                   program_memory_can_load(&copy->memory, bytes, size)
+               ? http_body_start(bytes, size, copy->size)
+               : 0;
+}
+
 /* These return whether to go on. */
-static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
+HOT static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
 {
     StreamHints *hints = copy->hints;
     uint64_t left = least(room, copy->size - copy->offset);
@@ -161,7 +178,9 @@ static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
         copy->done > copy->offset ? (uint32_t)least(left, copy->done - copy->offset) : 0;
     copy->offset += done;
     bytes += done;
-    for (left -= done; left > 0;) {
+    left -= done;
+    const uint32_t body_start = copy->offset == 0 && left > 0 ? find_body(copy, bytes, left) : 0;
+    for (left = body_start ?: left; left > 0;) {
         const bool asks = !hints->unneeded[copy->is_send] && is_worth_asking(copy);
         /* To answer, the collector frames what it has, so that must have been sent. */
         if (is_early(copy) && (asks || copy->offset >= MOST_EARLY_BYTES))
@@ -181,6 +200,8 @@ static bool copy_buffer(Copy *copy, const char *bytes, uint64_t room)
         bytes += step;
         left -= step;
     }
+    if (body_start)
+        copy->offset = copy->size;
     return true;
 }
 
@@ -196,7 +217,7 @@ static uint32_t vector_bytes(Copy *copy, const struct iovec *parts, size_t count
     return (uint32_t)least(bytes, INT32_MAX);
 }
 
-static bool copy_vector(Copy *copy, const struct iovec *parts, size_t count, uint32_t size)
+HOT static bool copy_vector(Copy *copy, const struct iovec *parts, size_t count, uint32_t size)
 {
     copy->size = copy->offset + (is_early(copy) ? vector_bytes(copy, parts, count) : size);
     struct iovec part;
@@ -207,7 +228,7 @@ static bool copy_vector(Copy *copy, const struct iovec *parts, size_t count, uin
     return true;
 }
 
-static bool copy_message(Copy *copy, const struct msghdr *given, uint32_t size)
+HOT static bool copy_message(Copy *copy, const struct msghdr *given, uint32_t size)
 {
     struct msghdr message;
     return program_memory_read(&copy->memory, &message, given, sizeof message) &&
@@ -225,7 +246,7 @@ static void copy_batch(Copy *copy, const struct mmsghdr *batch, uint32_t count)
 }
 
 /* `count` is the call's result, or before the call its third argument. */
-static void copy_call(Copy *copy, uint32_t count)
+HOT static void copy_call(Copy *copy, uint32_t count)
 {
     const Call *call = copy->call;
     const uint32_t form = call->detail & PEER_MASK;
@@ -255,6 +276,7 @@ static bool begin_copy(StreamHints *hints, uint64_t handle, bool is_send)
         RELAXED(*region_unwanted(shim.region, handle)) ==
             unwanted_mark(handle, RELAXED(process.token)))
         return false;
+    hints->may_answer = hints->was_send != is_send && hints->run > 0;
     if (hints->was_send != is_send)
         hints->run = 0;
     hints->was_send = is_send;
@@ -266,7 +288,7 @@ void streams_note_send(uint64_t handle)
     arrivals_note_send(&hints_of(handle)->arrival);
 }
 
-EarlyCopy streams_copy_early(const Call *call, uint64_t handle)
+HOT EarlyCopy streams_copy_early(const Call *call, uint64_t handle)
 {
     StreamHints *hints = hints_of(handle);
     if (program_memory_after(true) == MEMORY_HELD || !call->entered ||
@@ -279,7 +301,7 @@ EarlyCopy streams_copy_early(const Call *call, uint64_t handle)
     return early;
 }
 
-void streams_report(const Call *call, uint64_t handle, const StreamTransfer *transfer)
+HOT void streams_report(const Call *call, uint64_t handle, const StreamTransfer *transfer)
 {
     const bool is_send = transfer->is_send;
     const EarlyCopy *early = &transfer->early;

@@ -26,6 +26,7 @@ enum {
 static _Atomic uint8_t serials[SESSION_SERIALS];
 /* By number: the handles of sockets that have moved a TLS record. */
 static _Atomic uint64_t tls_sockets[MARKED_SOCKETS];
+static _Atomic bool has_tls_sockets;
 
 static bool is_wanted(void)
 {
@@ -67,7 +68,7 @@ static void end_session(uint64_t session)
 
 /* The call of a session in which code at this depth runs, or NULL. One that was left by a longjmp,
  * or by a jump to a function without a probe, no longer has its return address in place. */
-static OpenTlsCall *enclosing_call(uintptr_t depth)
+INLINE OpenTlsCall *enclosing_call(uintptr_t depth)
 {
     OpenTlsCall *open = &self.ring->tls;
     uint64_t word = 0;
@@ -206,7 +207,7 @@ TLS_HOOK(tls_end, follow_end(call))
 TLS_HOOK(openssl_bio_read, follow_bio(call, false))
 TLS_HOOK(openssl_bio_write, follow_bio(call, true))
 
-void tls_calls_report_socket(const Call *call, uint64_t handle, const StreamTransfer *transfer)
+HOT void tls_calls_report_socket(const Call *call, uint64_t handle, const StreamTransfer *transfer)
 {
     if (!is_wanted() || !transfer->bytes || transfer->bytes > INT32_MAX ||
         !stream_call_moves_bytes(call->entry.argument, transfer->is_send))
@@ -214,7 +215,7 @@ void tls_calls_report_socket(const Call *call, uint64_t handle, const StreamTran
     const OpenTlsCall *open = enclosing_call((uintptr_t)call->frame);
     const bool is_direct = open && open->traits & DIRECT;
     _Atomic uint64_t *mark = &tls_sockets[(uint32_t)handle % MARKED_SOCKETS];
-    const bool is_known = is_direct || RELAXED(*mark) == handle;
+    const bool is_known = is_direct || (RELAXED(has_tls_sockets) && RELAXED(*mark) == handle);
     struct iovec only_part;
     MovedBytes moved = {
         .size = (uint32_t)transfer->bytes,
@@ -229,6 +230,8 @@ void tls_calls_report_socket(const Call *call, uint64_t handle, const StreamTran
                     .flags = flags_in(open, transfer->is_send) | (is_direct ? TLS_NOTE_DIRECT : 0)};
     if (!is_known && !note.record_type)
         return;
+    if (!RELAXED(has_tls_sockets))
+        has_tls_sockets = true;
     atomic_store_explicit(mark, handle, memory_order_relaxed);
     note.tail = is_direct ? 0 : tls_records_tail(&moved);
     publish((uint16_t)call->id, handle, &note);

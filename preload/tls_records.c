@@ -5,7 +5,7 @@
 
 enum { MAJOR_VERSION = 3, LAST_MINOR_VERSION = 3 };
 
-void moved_bytes_find(MovedBytes *moved, const Call *call, struct iovec *only_part)
+HOT void moved_bytes_find(MovedBytes *moved, const Call *call, struct iovec *only_part)
 {
     const uint32_t form = call->detail & PEER_MASK;
     struct msghdr message;
@@ -26,7 +26,7 @@ void moved_bytes_find(MovedBytes *moved, const Call *call, struct iovec *only_pa
     }
 }
 
-static bool gather(MovedBytes *moved, uint8_t *to, size_t offset, size_t size)
+HOT static bool gather(MovedBytes *moved, uint8_t *to, size_t offset, size_t size)
 {
     struct iovec part;
     for (size_t i = 0; size > 0 && i < moved->count; i++) {
@@ -49,7 +49,7 @@ static bool gather(MovedBytes *moved, uint8_t *to, size_t offset, size_t size)
     return size == 0;
 }
 
-uint8_t tls_records_first_type(MovedBytes *moved)
+HOT uint8_t tls_records_first_type(MovedBytes *moved)
 {
     uint8_t header[3] = {0};
     return moved->size >= sizeof header && gather(moved, header, 0, sizeof header) &&

@@ -19,13 +19,9 @@ typedef struct {
     uint32_t size;
 } PeerName;
 
-/* A transfer's role is SEND or RECEIVE. */
 static bool is_sending(const Call *call)
 {
-#define ROW(id, symbol, name, groups, role, ...) [ID_##id] = #role[0] == 'S',
-    static const bool sends[BOUNDARY_COUNT] = {SOCKET_CALLS FILE_CALLS};
-#undef ROW
-    return sends[call->id];
+    return !call->receives;
 }
 
 static MemoryState state_after(const Call *call)
@@ -184,7 +180,7 @@ static void report_stream(const Call *call, uint64_t handle, const StreamTransfe
     tls_calls_report_socket(call, handle, transfer);
 }
 
-long record_transfer(Call *call)
+HOT long record_transfer(Call *call)
 {
     const int fd = call->entry.fd;
     const Descriptor descriptor = call_enter_on_fd(call);

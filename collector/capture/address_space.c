@@ -374,6 +374,26 @@ JitImage *address_space_jit(AddressSpace *space, pid_t tid)
     return space->jit = jit_table_hold(code_jit(space->code), tid, &runtime);
 }
 
+static void note_unreadable(const AddressSpace *space, Location at, const char *effect)
+{
+    recording_note(space->recording, NOTE_WARNING, "cannot read %s, so %s",
+                   at.path ? at.path : "some of the program's code", effect);
+}
+
+uint32_t address_space_number_site(AddressSpace *space, uint64_t pc, const Rule *used)
+{
+    const Location at = address_space_recall(space, pc - 1);
+    const UnwindEntry entry = code_unwind_entry(space->code, at.module, pc - at.bias, false);
+    if (!at.module)
+        note_unreadable(space, at, "its frames have no names");
+    else if (!frame_rules_agree(entry.rule, *used))
+        recording_note(space->recording, NOTE_WARNING,
+                       "the unwind data of %s differs in memory from its file's, so stacks through "
+                       "it may be wrong",
+                       at.path);
+    return entry.number;
+}
+
 UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question)
 {
     const uint64_t address = question->pc - !question->interrupted;
@@ -384,8 +404,7 @@ UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuest
     if (is_generated && !(at.module && at.module->runtime == RUNTIME_V8))
         return code_generated_entry(space->code, jit, question->pc, question->interrupted);
     if (!at.module && !has_died(tid))
-        recording_note(space->recording, NOTE_WARNING, "cannot read %s, so stacks are cut there",
-                       at.path ? at.path : "some of the program's code");
+        note_unreadable(space, at, "stacks are cut there");
     const FrameCode own = address_space_frame_code(space, at, question->pc, question->interrupted);
     UnwindEntry entry = code_unwind_entry(space->code, own.at.module, own.pc, own.interrupted);
     entry.rule = frame_rule_after_push(entry.rule, own.pushed);

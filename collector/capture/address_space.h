@@ -63,3 +63,7 @@ GArray *address_space_modules(AddressSpace *space, pid_t tid);
 JitImage *address_space_jit(AddressSpace *space, pid_t tid);
 
 UnwindEntry address_space_unwind(AddressSpace *space, pid_t tid, const RuleQuestion *question);
+
+/* The site of a return address whose rule the shim has read itself, in a module that is never
+ * unloaded. The process may have gone. */
+uint32_t address_space_number_site(AddressSpace *space, uint64_t pc, const Rule *used);

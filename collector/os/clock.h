@@ -42,14 +42,18 @@ void clock_correct(Clock *clock);
 uint64_t clock_ticks(const Clock *clock);
 ClockReading clock_read(const Clock *clock);
 
+static inline uint64_t clock_segment_ns(const ClockSegment *segment, uint64_t ticks)
+{
+    return segment->start_ns +
+           (uint64_t)((__uint128_t)(ticks - segment->start_ticks) * segment->ns_per_tick >> 32);
+}
+
 static inline uint64_t clock_to_ns(const Clock *clock, uint64_t ticks)
 {
     for (const ClockSegment *segment = clock->segments; segment < clock->segments + CLOCK_SEGMENTS;
          segment++)
         if (__builtin_expect(ticks >= segment->start_ticks, 1))
-            return segment->start_ns +
-                   (uint64_t)((__uint128_t)(ticks - segment->start_ticks) * segment->ns_per_tick >>
-                              32);
+            return clock_segment_ns(segment, ticks);
     return clock->segments[CLOCK_SEGMENTS - 1].start_ns;
 }
 

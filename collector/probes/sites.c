@@ -11,7 +11,7 @@ static bool is_context_base(const Body *body)
 {
     uint8_t code[FRAME_CODE_BYTES];
     return image_read(code_map_image(body->map), body->start, code, sizeof code) &&
-           frame_is_context_base(code);
+           code_is_context_base(code);
 }
 
 static bool add_first_part(Body *body)

@@ -1,44 +1,15 @@
 #include "collector/shim/drain.h"
 
+#include "collector/shim/definitions.h"
 #include "collector/shim/ring_notes.h"
+#include "collector/shim/ring_reading.h"
 #include "collector/shim/stream_notes.h"
 #include "collector/shim/verifier.h"
 #include "preload/boundaries.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-
 G_STATIC_ASSERT((int)SLOT_WHOLE == PHASE_WHOLE && (int)SLOT_ENTER == PHASE_ENTER &&
                 (int)SLOT_EXIT == PHASE_EXIT && (int)SLOT_FAILED == PHASE_FAILED &&
                 (int)SLOT_WAITED == EVENT_WAITED);
-
-/* The slots are in the cache of the processor that wrote them, and are fetched this early. */
-enum { SLOTS_AHEAD = 48 };
-
-/* Keeps a ring from being taken while the collector frees it. */
-#define OWNER_COLLECTOR UINT64_MAX
-
-void drain_start(Drain *drain, Tracee *root)
-{
-    drain->recording = root->recording;
-    drain->tasks = root->tasks;
-    drain->probes = code_probes(root->tasks->code);
-    drain->root = root;
-    drain->verifiers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)verifier_free);
-    drain->ringless_thread = NO_ID;
-    drain->ringless_read_ns = clock_now_ns(&drain->recording->clock);
-    drain->tracees = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    drain->readers = g_ptr_array_new_with_free_func(g_free);
-    remembered_stacks_init(&drain->stacks);
-    drain->python_sites = g_hash_table_new(NULL, NULL);
-}
-
-void drain_report_damage(Drain *drain)
-{
-    recording_note(drain->recording, NOTE_WARNING,
-                   "%s overwrote Heddle's shared memory, so calls may be missing or wrong",
-                   drain->root->program);
-}
 
 static void note_loss(RingReader *reader)
 {
@@ -55,170 +26,6 @@ static void report_corrupt(Drain *drain, RingReader *reader, uint64_t slots)
                               clock_now_ns(&drain->recording->clock), slots);
 }
 
-static inline bool is_event(uint8_t kind)
-{
-    return kind <= SLOT_FAILED || slot_is_probe(kind);
-}
-
-static inline Slot read_slot(const RingReader *reader, uint64_t position)
-{
-    const Slot slot = reader->ring->slots[position % RING_SLOTS];
-    /* The compiler must not fetch a field again after it has been checked. */
-    __asm__("" ::: "memory");
-    return slot;
-}
-
-G_ALWAYS_INLINE static inline void prefetch_ahead_of(const RingReader *reader, uint64_t position)
-{
-    __builtin_prefetch(&reader->ring->slots[(position + SLOTS_AHEAD) % RING_SLOTS]);
-}
-
-/* Returns the slots that the note takes, or 0 if it cannot be one. */
-static uint64_t read_note(const RingReader *reader, uint64_t position, uint64_t head,
-                          RingNote *note)
-{
-    note->slot = read_slot(reader, position);
-    const uint64_t bytes = note->slot.value;
-    if (bytes > MAX_NOTE_BYTES || note_slots(bytes) > head - position)
-        return 0;
-    for (uint64_t done = 0; done < bytes; done += sizeof(Slot)) {
-        memcpy(note->text + done, &reader->ring->slots[++position % RING_SLOTS], sizeof(Slot));
-        prefetch_ahead_of(reader, position);
-    }
-    if (note->slot.kind != SLOT_BYTES)
-        memset(note->text + bytes, 0, MAX(bytes + 1, sizeof note->descriptor) - bytes);
-    return note_slots(bytes);
-}
-
-static void find_new_rings(Drain *drain)
-{
-    Region *region = drain->memory.region;
-    uint32_t claimed = region->rings_used;
-    if (claimed < drain->readers->len || claimed > drain->memory.ring_limit) {
-        drain_report_damage(drain);
-        atomic_compare_exchange_strong(&region->rings_used, &claimed, drain->readers->len);
-        claimed = drain->memory.ring_limit;
-    }
-    /* Trusting a corrupt count would map and touch every possible ring. */
-    while (drain->readers->len < claimed &&
-           shared_memory_reaches_ring(&drain->memory, drain->readers->len)) {
-        Ring *ring = shared_memory_map_ring(&drain->memory, drain->readers->len);
-        if (!ring) {
-            recording_note(drain->recording, NOTE_WARNING,
-                           "cannot read the calls of some threads of %s: %s", drain->root->program,
-                           g_strerror(errno));
-            return;
-        }
-        RingReader *reader = g_new0(RingReader, 1);
-        reader->ring = ring;
-        g_ptr_array_add(drain->readers, reader);
-    }
-}
-
-static void publish_tail(RingReader *reader)
-{
-    reader->ring->tail = reader->tail;
-    ring_wake_thread(reader->ring);
-}
-
-/* Follows the thread if it has started again at the first slot. */
-static uint64_t read_head(RingReader *reader)
-{
-    const uint64_t head = reader->ring->head, restart = ring_next_lap(reader->tail);
-    if (!reader->busy && restart != reader->tail && reader->ring->restart == restart &&
-        head - restart <= RING_SLOTS) {
-        reader->tail = restart;
-        publish_tail(reader);
-    }
-    return head;
-}
-
-typedef void NoteVisitor(Drain *drain, RingReader *reader, RingNote *note);
-
-/* A stack or a site in use was defined before, but perhaps in a ring that has not been drained that
- * far. */
-static void scan_for_definitions(Drain *drain, SlotKind kind, NoteVisitor *visit)
-{
-    find_new_rings(drain);
-    for (guint i = 0; i < drain->readers->len; i++) {
-        RingReader *reader = drain->readers->pdata[i];
-        uint64_t *scanned = &reader->scanned[kind == SLOT_PYTHON_SITE];
-        const uint64_t head = read_head(reader);
-        if (head - reader->tail > RING_SLOTS)
-            continue;
-        if (*scanned - reader->tail > head - reader->tail)
-            *scanned = reader->tail;
-        while (*scanned != head) {
-            RingNote note;
-            const bool is_note = !is_event(read_slot(reader, *scanned).kind);
-            const uint64_t taken = is_note ? read_note(reader, *scanned, head, &note) : 0;
-            if (taken && note.slot.kind == kind)
-                visit(drain, reader, &note);
-            *scanned += MAX(taken, 1);
-        }
-    }
-}
-
-static void define_site_early(Drain *drain, RingReader *reader, RingNote *note)
-{
-    ring_note_apply(drain, reader, note);
-}
-
-/* Gives a stack's Python sites our numbers. One that was never defined keeps a number that is none.
- */
-static void renumber_python_sites(Drain *drain, RingNote *stack)
-{
-    for (size_t i = 0; i < stack->slot.value / sizeof *stack->sites; i++) {
-        void *site = GUINT_TO_POINTER(stack->sites[i]);
-        if (!(stack->sites[i] & SITE_OF_PYTHON))
-            continue;
-        if (!g_hash_table_contains(drain->python_sites, site))
-            scan_for_definitions(drain, SLOT_PYTHON_SITE, define_site_early);
-        stack->sites[i] = GPOINTER_TO_UINT(g_hash_table_lookup(drain->python_sites, site) ?: site);
-    }
-}
-
-static void define_stack_early(Drain *drain, RingReader *reader, RingNote *note)
-{
-    if (note->slot.stack & STACK_PASSING)
-        return;
-    renumber_python_sites(drain, note);
-    ring_note_apply(drain, reader, note);
-}
-
-static StackId drain_stack(Drain *drain, const RingReader *reader, uint32_t id)
-{
-    if (id & STACK_PASSING) {
-        const PassingStack *passing = &reader->passing[id % PASSING_STACKS];
-        return passing->id == id ? passing->stack : STACK_CUT;
-    }
-    if (id >= STACK_FIRST_REMEMBERED && id < drain->memory.region->first_stack)
-        return STACK_CUT;
-    if (id < MAX_STACKS && remembered_stacks_get(&drain->stacks, drain->tasks->code, id) == NO_ID)
-        scan_for_definitions(drain, SLOT_STACK, define_stack_early);
-    const StackId stack = remembered_stacks_get(&drain->stacks, drain->tasks->code, id);
-    if (stack == NO_ID)
-        drain_report_damage(drain);
-    return stack == NO_ID ? STACK_CUT : stack;
-}
-
-static inline StackId stack_of(Drain *drain, const RingReader *reader, uint32_t id)
-{
-    const StackId stack = remembered_stacks_peek(&drain->stacks, id);
-    return G_LIKELY(stack != NO_ID) ? stack : drain_stack(drain, reader, id);
-}
-
-/* Call it after stack_of(), which finds a definition that is still in another ring. */
-static inline const StackOutline *outline_of(const Drain *drain, const RingReader *reader,
-                                             uint32_t id)
-{
-    static const StackOutline unknown = {.cut = true};
-    const PassingStack *passing = &reader->passing[id % PASSING_STACKS];
-    if (id & STACK_PASSING)
-        return passing->id == id ? &passing->outline : &unknown;
-    return remembered_stacks_outline(&drain->stacks, id) ?: &unknown;
-}
-
 static inline bool move_wrapper_event(Drain *drain, RingReader *reader, EventBatch *batch,
                                       const Slot *slot, uint64_t time_ns)
 {
@@ -226,7 +33,7 @@ static inline bool move_wrapper_event(Drain *drain, RingReader *reader, EventBat
         return false;
     const bool is_call = slot->kind <= SLOT_ENTER;
     const TraceEvent event = {time_ns,
-                              is_call ? stack_of(drain, reader, slot->stack) : slot->stack,
+                              is_call ? definitions_stack(drain, reader, slot->stack) : slot->stack,
                               slot->boundary,
                               slot->kind,
                               slot->flags & SLOT_WAITED,
@@ -236,7 +43,7 @@ static inline bool move_wrapper_event(Drain *drain, RingReader *reader, EventBat
         event_batch_add(batch, event);
     else if (is_call)
         probed_calls_pass_call(reader->probed, batch, event,
-                               outline_of(drain, reader, slot->stack));
+                               definitions_outline(drain, reader, slot->stack));
     else
         probed_calls_pass_exit(reader->probed, batch, event);
     return true;
@@ -263,9 +70,9 @@ static inline bool move_probe_event(Drain *drain, RingReader *reader, EventBatch
     const TracedProbe *probe = probe_table_get(drain->probes, probe_place_number(slot->value));
     if (!probe)
         return false;
-    const StackId stack = stack_of(drain, reader, slot->stack);
+    const StackId stack = definitions_stack(drain, reader, slot->stack);
     probed_calls_enter(reader->probed, batch, slot, probe, time_ns, stack,
-                       outline_of(drain, reader, slot->stack));
+                       definitions_outline(drain, reader, slot->stack));
     return true;
 }
 
@@ -281,12 +88,43 @@ static uint64_t move_piece(Drain *drain, RingReader *reader, EventBatch *batch, 
                            uint64_t head, uint64_t time_ns)
 {
     RingNote note;
-    const uint64_t taken = read_note(reader, position, head, &note);
+    const uint64_t taken = reader_copy_note(reader, position, head, &note);
     event_batch_follow(batch);
     if (!taken || note.slot.kind != SLOT_BYTES || !stream_note_apply(drain, reader, &note, time_ns))
         return 0;
     wipe_note(reader, position, taken);
     return taken;
+}
+
+/* Most slots are wrappers' events with a known stack and a recent time. This takes a run of those,
+ * with all that it needs in registers. Returns how many, which leaves room in the batch. */
+static size_t move_plain_events(const Drain *drain, const RingReader *reader, EventBatch *batch,
+                                uint64_t position, size_t most, uint64_t now_ticks)
+{
+    const ClockSegment segment = drain->recording->clock.segments[0];
+    const StackId *stacks = (const StackId *)drain->stacks.in_trace->data;
+    const uint32_t stack_count = drain->stacks.in_trace->len;
+    const volatile Slot *slot = &reader->ring->slots[position % RING_SLOTS];
+    most = MIN(most, MIN(RING_SLOTS - position % RING_SLOTS, BATCH_EVENTS - 1 - batch->count));
+    TraceEvent *const first = batch->events + batch->count, *event = first;
+    CallId calls = 0;
+    for (; event < first + most; event++, slot++) {
+        __builtin_prefetch((const Slot *)slot + SLOTS_AHEAD);
+        const uint64_t ticks = slot->time;
+        const uint8_t kind = slot->kind;
+        const uint16_t boundary = slot->boundary;
+        uint32_t stack = slot->stack;
+        if (kind > SLOT_FAILED || boundary >= BOUNDARY_COUNT || ticks <= segment.start_ticks ||
+            ticks > now_ticks ||
+            (kind <= SLOT_ENTER && (stack >= stack_count || (stack = stacks[stack]) == NO_ID)))
+            break;
+        *event = (TraceEvent){clock_segment_ns(&segment, ticks), stack,        boundary,   kind,
+                              slot->flags & SLOT_WAITED,         slot->object, slot->value};
+        calls += kind <= SLOT_ENTER;
+    }
+    batch->count += (size_t)(event - first);
+    batch->next_call += calls;
+    return (size_t)(event - first);
 }
 
 /* Returns how many slots from the tail on were events and their pieces, up to about a batch. */
@@ -295,7 +133,7 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
     if (!reader->thread)
         return 0;
     if (reader->context && reader->context->is_open) {
-        const Slot first = read_slot(reader, reader->tail);
+        const Slot first = reader_slot(reader, reader->tail);
         pending_context_close(reader->context, reader->thread, &first);
     }
     EventBatch batch;
@@ -305,9 +143,16 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
     uint64_t last_ns = reader->last_ns;
     size_t count = 0;
     for (uint64_t taken; count < most; count += taken) {
-        const Slot slot = read_slot(reader, tail + count);
-        prefetch_ahead_of(reader, tail + count);
-        if (!(is_event(slot.kind) || slot.kind == SLOT_BYTES) || !slot.time ||
+        taken = reader->probed ? 0
+                               : move_plain_events(drain, reader, &batch, tail + count,
+                                                   most - count, now_ticks);
+        if (taken) {
+            last_ns = batch.events[batch.count - 1].time_ns;
+            continue;
+        }
+        const Slot slot = reader_slot(reader, tail + count);
+        reader_prefetch(reader, tail + count);
+        if (!(slot_is_event(slot.kind) || slot.kind == SLOT_BYTES) || !slot.time ||
             slot.time > now_ticks)
             break;
         const uint64_t time_ns = clock_to_ns(clock, slot.time);
@@ -328,10 +173,10 @@ static size_t move_events(Drain *drain, RingReader *reader, uint64_t head, uint6
 static uint64_t move_context(RingReader *reader, uint64_t head)
 {
     uint64_t position = reader->tail;
-    if (!reader->context && read_slot(reader, position).kind == SLOT_CONTEXT)
+    if (!reader->context && reader_slot(reader, position).kind == SLOT_CONTEXT)
         reader->context = g_new0(PendingContext, 1);
     for (; reader->context && position != head; position++) {
-        const Slot slot = read_slot(reader, position);
+        const Slot slot = reader_slot(reader, position);
         if (!pending_context_add(reader->context, &slot))
             break;
     }
@@ -348,7 +193,7 @@ static void verify(Drain *drain, RingReader *reader, const RingNote *note)
     /* A thread that gave up waiting has moved on. */
     if (reader->ring->asking == note->slot.object)
         verifier_check(verifier, reader->thread->tid, &note->verify,
-                       drain_stack(drain, reader, note->slot.stack));
+                       definitions_find_stack(drain, reader, note->slot.stack));
     ring_note_answer(reader, note, (Answer){0});
 }
 
@@ -380,12 +225,12 @@ static bool apply_note(Drain *drain, RingReader *reader, const RingNote *note, u
 static uint64_t move_note(Drain *drain, RingReader *reader, uint64_t head, uint64_t now_ticks)
 {
     RingNote note;
-    const uint64_t taken = read_note(reader, reader->tail, head, &note);
+    const uint64_t taken = reader_copy_note(reader, reader->tail, head, &note);
     if (!taken || note.slot.time > now_ticks)
         return 0;
     const uint64_t time_ns = clock_to_ns(&drain->recording->clock, note.slot.time);
     if (note.slot.kind == SLOT_STACK)
-        renumber_python_sites(drain, &note);
+        definitions_renumber_sites(drain, &note);
     if (!apply_note(drain, reader, &note, time_ns))
         return 0;
     /* A thread's note has the salt of its process's key. */
@@ -428,8 +273,8 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
     uint64_t corrupt = 0;
     reader->busy = true;
     for (uint64_t published = reader->tail; reader->tail != head;) {
-        const uint8_t kind = read_slot(reader, reader->tail).kind;
-        const uint64_t taken = is_event(kind) ? move_events(drain, reader, head, now_ticks)
+        const uint8_t kind = reader_slot(reader, reader->tail).kind;
+        const uint64_t taken = slot_is_event(kind) ? move_events(drain, reader, head, now_ticks)
                                : kind == SLOT_CONTEXT || kind == SLOT_POINTERS
                                    ? move_context(reader, head)
                                    : move_note(drain, reader, head, now_ticks);
@@ -439,7 +284,7 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
         }
         reader->tail += MAX(taken, 1);
         if (reader->tail == head || reader->tail - published >= BATCH_EVENTS || may_be_slow(kind)) {
-            publish_tail(reader);
+            reader_publish_tail(reader);
             published = reader->tail;
         }
     }
@@ -448,7 +293,7 @@ static void move_slots(Drain *drain, RingReader *reader, uint64_t head)
         report_corrupt(drain, reader, corrupt);
 }
 
-static void drain_ring(Drain *drain, RingReader *reader)
+void drain_ring(Drain *drain, RingReader *reader)
 {
     if (reader->busy)
         return;
@@ -456,20 +301,20 @@ static void drain_ring(Drain *drain, RingReader *reader)
     const uint64_t dropped = reader->ring->dropped, gap_at = reader->ring->dropped_at;
     const uint64_t limit = reader->ring->limit;
     atomic_thread_fence(memory_order_acquire);
-    const uint64_t head = read_head(reader);
+    const uint64_t head = reader_head(reader);
     /* With a false tail or state the thread would wait for ever, and with a false limit, never. */
     if (has_false_tail || limit > reader->tail + RING_SLOTS ||
         reader->ring->state == RING_TRIMMING) {
         drain_report_damage(drain);
         reader->ring->limit = 0;
         reader->ring->state = RING_OPEN;
-        publish_tail(reader);
+        reader_publish_tail(reader);
     }
     if (head - reader->tail > RING_SLOTS) {
         report_corrupt(drain, reader, 1);
         reader->tail = head;
         reader->ring->limit = 0;
-        publish_tail(reader);
+        reader_publish_tail(reader);
     }
     ring_use_note(&reader->use, reader->tail, head);
     /* A gap goes where it was among the events, or the reader could pair calls across it. */
@@ -508,7 +353,7 @@ static void note_ringless(Drain *drain)
 
 static void drain_rings(Drain *drain)
 {
-    find_new_rings(drain);
+    readers_find_new(drain);
     for (guint i = 0; i < drain->readers->len; i++)
         drain_ring(drain, drain->readers->pdata[i]);
 }
@@ -534,103 +379,4 @@ void drain_all(Drain *drain)
     if (drain->has_questions)
         answer_questions(drain);
     note_ringless(drain);
-}
-
-static void reap_ring(Drain *drain, uint32_t index)
-{
-    RingReader *reader = drain->readers->pdata[index];
-    if (!reader->thread || traced_thread_is_alive(reader->thread))
-        return;
-    /* Either no new thread has inherited the ring and none now can, or draining will meet it. */
-    _Atomic uint64_t *owner = &drain->memory.region->owners[index];
-    uint64_t dead = reader->owner;
-    const bool is_ours = atomic_compare_exchange_strong(owner, &dead, OWNER_COLLECTOR);
-    drain_ring(drain, reader);
-    if (is_ours) {
-        reader_end_thread(reader, true);
-        shared_memory_release_slots(&drain->memory, index);
-        *owner = 0;
-    }
-}
-
-void drain_reap(Drain *drain)
-{
-    for (guint i = 0; i < drain->readers->len; i++) {
-        RingReader *reader = drain->readers->pdata[i];
-        reap_ring(drain, i);
-        ring_use_review(&reader->use, reader->ring, reader->tail, &drain->memory, i);
-    }
-    tracee_reap_found_threads(drain->root);
-    /* A dead process's last threads, and its children, may still be unread. */
-    g_autoptr(GPtrArray) dead = g_ptr_array_new();
-    HASH_TABLE_FOR_EACH(drain->tracees, token, tracee)
-        if (tracee != drain->root && !((Tracee *)tracee)->thread_count && !tracee_is_alive(tracee))
-            g_ptr_array_add(dead, token);
-    if (dead->len)
-        drain_all(drain);
-    for (guint i = 0; i < dead->len; i++) {
-        Tracee *tracee = g_hash_table_lookup(drain->tracees, dead->pdata[i]);
-        if (!tracee->thread_count) {
-            payload_keys_end_process(drain->keys, *(const uint64_t *)dead->pdata[i]);
-            g_hash_table_remove(drain->tracees, dead->pdata[i]);
-            g_hash_table_remove(drain->verifiers, tracee);
-            tracee_end(tracee);
-            tracee_free(tracee);
-        }
-    }
-    if (!drain->root->thread_count && !tracee_is_alive(drain->root))
-        tracee_end(drain->root);
-}
-
-void drain_restate(Drain *drain)
-{
-    drain->ringless_thread = NO_ID;
-    drain->ringless_read_ns = 0;
-    drain->memory.region->trace_number++;
-    for (size_t i = 0; i < UNWANTED_STREAMS; i++)
-        drain->memory.region->unwanted[i] = 0;
-    remembered_stacks_restart(&drain->stacks);
-    tracee_restate(drain->root);
-    HASH_TABLE_FOR_EACH(drain->tracees, key, tracee)
-        if (tracee != drain->root)
-            tracee_restate(tracee);
-    for (guint i = 0; i < drain->readers->len; i++) {
-        RingReader *reader = drain->readers->pdata[i];
-        reader->last_ns = 0;
-        g_clear_pointer(&reader->probed, probed_calls_free);
-        memset(reader->passing, 0, sizeof reader->passing);
-        reader->ring->last_address_key = 0;
-        if (reader->thread)
-            traced_thread_restate(reader->thread);
-    }
-}
-
-void drain_finish(Drain *drain, bool ended)
-{
-    if (drain->memory.region)
-        drain_all(drain);
-    for (guint i = 0; i < drain->readers->len; i++) {
-        RingReader *reader = drain->readers->pdata[i];
-        if (reader->thread && !ended)
-            traced_thread_sample(reader->thread);
-        reader_end_thread(reader,
-                          ended || (reader->thread && !traced_thread_is_alive(reader->thread)));
-        munmap(reader->ring, sizeof(Ring));
-        g_free(reader->context);
-    }
-    if (!ended && drain->memory.region)
-        shared_memory_release_rings(drain->memory.fd);
-    g_hash_table_unref(drain->verifiers);
-    g_autoptr(GList) tracees = g_hash_table_get_values(drain->tracees);
-    tracees = g_list_prepend(g_list_remove_all(tracees, drain->root), drain->root);
-    for (const GList *item = tracees; item; item = item->next) {
-        if (ended || !tracee_is_alive(item->data))
-            tracee_end(item->data);
-        tracee_free(item->data);
-    }
-    g_hash_table_unref(drain->tracees);
-    g_ptr_array_unref(drain->readers);
-    remembered_stacks_clear(&drain->stacks);
-    g_hash_table_unref(drain->python_sites);
-    g_clear_pointer(&drain->keys, payload_keys_free);
 }

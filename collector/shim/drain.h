@@ -3,19 +3,6 @@
 
 #include "collector/shim/readers.h"
 
-/* Takes over `root`. The caller then makes `drain->memory`. */
-void drain_start(Drain *drain, Tracee *root);
-
 void drain_all(Drain *drain);
 
-/* Ends the threads and processes that have died, frees their rings, and shrinks the others. */
-void drain_reap(Drain *drain);
-
-/* Tells a trace that has just begun of the processes and threads that there are. */
-void drain_restate(Drain *drain);
-
-/* `ended` is false if its processes outlive the recording. */
-void drain_finish(Drain *drain, bool ended);
-
-/* The program has overwritten the shared memory. */
-void drain_report_damage(Drain *drain);
+void drain_ring(Drain *drain, RingReader *reader);

@@ -2,6 +2,8 @@
 
 #include "collector/os/procfs.h"
 #include "collector/shim/drain.h"
+#include "collector/shim/drain_lifetime.h"
+#include "collector/shim/ring_reading.h"
 #include "common/fail.h"
 
 #include <errno.h>

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     Ring *ring;
     uint64_t tail;
-    uint64_t scanned[2]; /* the definitions of stacks, and of Python sites, are known up to these */
+    uint64_t scanned[2]; /* the definitions of stacks, and of sites, are known up to these */
     uint64_t dropped, lost;
     uint64_t owner, process; /* tokens */
     SkipQuestion question;
@@ -51,7 +51,7 @@ typedef struct {
     GHashTable *verifiers; /* by Tracee; each is made when it is first needed */
     GPtrArray *readers;    /* by ring */
     RememberedStacks stacks;
-    GHashTable *python_sites; /* our numbers, by the shim's */
+    GHashTable *own_sites; /* our numbers for the sites that the shim has numbered */
     PayloadKeys *keys;
     bool seeks_parent, has_questions;
     uint64_t ringless, ringless_read_ns;

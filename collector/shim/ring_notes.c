@@ -86,16 +86,24 @@ static bool define_stack(Drain *drain, RingReader *reader, const RingNote *note)
     return true;
 }
 
-static bool define_python_site(Drain *drain, const RingNote *note)
+/* A definition may be read ahead of the note that announces its thread. All of a fork tree's
+ * processes have the root's permanent modules. */
+static bool define_site(Drain *drain, const RingReader *reader, const RingNote *note)
 {
     void *key = GUINT_TO_POINTER(note->slot.stack);
-    if (g_hash_table_contains(drain->python_sites, key))
+    if (g_hash_table_contains(drain->own_sites, key))
         return true;
-    RuntimeFrame *frame = python_name_place(&note->python, note->slot.value);
-    if (!frame)
-        return false;
-    g_hash_table_insert(drain->python_sites, key,
-                        GUINT_TO_POINTER(code_runtime_site(drain->tasks->code, frame)));
+    uint32_t number = 0;
+    if (note->slot.kind == SLOT_CODE_SITE) {
+        const Tracee *tracee = reader->thread ? reader->thread->tracee : drain->root;
+        number = address_space_number_site(tracee->space, note->slot.object, &note->rule);
+    } else {
+        RuntimeFrame *frame = python_name_place(&note->python, note->slot.value);
+        if (!frame)
+            return false;
+        number = code_runtime_site(drain->tasks->code, frame);
+    }
+    g_hash_table_insert(drain->own_sites, key, GUINT_TO_POINTER(number));
     return true;
 }
 
@@ -219,8 +227,8 @@ bool ring_note_apply(Drain *drain, RingReader *reader, const RingNote *note)
     const uint64_t time_ns = clock_to_ns(&recording->clock, note->slot.time);
     if (note->slot.kind == SLOT_STACK)
         return define_stack(drain, reader, note);
-    if (note->slot.kind == SLOT_PYTHON_SITE)
-        return define_python_site(drain, note);
+    if (slot_defines_site(note->slot.kind))
+        return define_site(drain, reader, note);
     if (note->slot.kind == SLOT_THREAD)
         return note->slot.value == sizeof note->thread &&
                begin_thread(drain, reader, &note->thread, time_ns);

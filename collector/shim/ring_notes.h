@@ -13,6 +13,7 @@ typedef struct {
         uint32_t sites[MAX_FRAMES];
         ThreadNote thread;
         ThreadStateNote state;
+        Rule rule;
         RuleQuestion question;
         RuleSlot rules[MAX_RULE_SLOTS];
         MappingChange mapping;

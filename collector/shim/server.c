@@ -47,10 +47,12 @@ static void serve_clients(Server *server)
         server->next_round_ns = now_ns + ROUND_NS;
         stall_limit_note_round(&server->limit, ROUND_NS, now_ns, stall_limit_read_runnable_ns);
     }
+    bool serves_all = true;
     for (guint i = 0; i < server->clients->len; i++) {
         ServerClient *client = client_at(server, i);
         const uint32_t doorbell = client->memory->region->doorbell;
         const bool was_called = doorbell != client->doorbell;
+        serves_all &= was_called;
         if (!was_called && !is_round)
             continue;
         client->doorbell = doorbell;
@@ -63,7 +65,8 @@ static void serve_clients(Server *server)
         /* A program that has just been launched waits for the main thread to admit it. */
         yielding_lock_yield(server->lock);
     }
-    if (is_round)
+    /* What has just been read is still in the cache. */
+    if (is_round || serves_all)
         server->after_round(server->context, now_ns);
 }
 

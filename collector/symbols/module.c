@@ -322,8 +322,7 @@ uint64_t module_context_base(const Module *module, uint64_t pc)
     uint8_t code[FRAME_CODE_BYTES] = {0};
     const uint64_t start = module->eh_frame ? unwind_table_entry_start(module->eh_frame, pc) : 0;
     const bool is_base = start && pc - start < sizeof code &&
-                         read_image(module, start, code, sizeof code) &&
-                         frame_is_context_base(code);
+                         read_image(module, start, code, sizeof code) && code_is_context_base(code);
     return is_base ? start : 0;
 }
 

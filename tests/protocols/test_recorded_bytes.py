@@ -191,6 +191,22 @@ def test_the_data_of_chunks_is_not_copied(program, tmp_path):
         (1, "POST", len(head + end) + 700 * (len(chunk[0]) + chunk[1])), (1, "GET", GET_BYTES))
 
 
+def test_a_body_that_goes_with_its_head_is_not_copied(program, tmp_path):
+    """The bodies would fill the ring six times."""
+    with (daemon_in(tmp_path) as daemon,
+          obedient(program(SOURCE), daemon.environment(), "bodies") as (_, order)):
+        order("1")
+        daemon.ctl("snapshot", tmp_path / "snapshot.heddle")
+        daemon.process.send_signal(signal.SIGSTOP)
+        order("200")
+        daemon.process.send_signal(signal.SIGCONT)
+        trace = daemon.stop()
+    head = len(b"HTTP/1.1 200 OK\r\nServer: s\r\ncontent-LENGTH: 8000\r\nVary: a\r\n\r\n")
+    assert info(trace)["lost"] == 0
+    assert tally(trace) == both_ends((203, "GET", GET_BYTES), (2, "HEAD", GET_BYTES + 1),
+                                     (203, "200", head + 8000), (2, "200", head))
+
+
 def test_the_data_of_http2_frames_is_not_copied(program, tmp_path):
     def header(length, kind, flags, stream):
         return length.to_bytes(3, "big") + bytes([kind, flags]) + stream.to_bytes(4, "big")

@@ -135,17 +135,14 @@ static SavedRegister saved_register(Dwarf_Frame *row, int number, const Rule *ru
 #pragma GCC diagnostic pop
 }
 
-static uint16_t saved_words(Dwarf_Frame *row)
+static void note_saved_words(Dwarf_Frame *row, Rule *rule)
 {
-    static const uint8_t callee_saved[] = {REGISTER_RBX, REGISTER_RBP, 12, 13, 14, 15};
-    uint16_t words = 0;
+    static const uint8_t callee_saved[] = {CALLEE_SAVED_NUMBERS};
     for (size_t i = 0; i < sizeof callee_saved; i++) {
         const RegisterLocation location = locate(row, callee_saved[i]);
-        for (uint32_t bit = 0; location.kind == AT_FRAME && bit < 8 * sizeof words; bit++)
-            if (rule_saved_word(0, bit) == (uint64_t)location.offset)
-                words |= (uint16_t)(1 << bit);
+        if (location.kind == AT_FRAME)
+            rule_note_saved_word(rule, location.offset);
     }
-    return words;
 }
 
 static bool reads_kernel_context(const Rule *rule)
@@ -178,7 +175,7 @@ Rule frame_rule(Dwarf_Frame *row, uint64_t pc)
         return cut;
     rule.rbp = saved_register(row, REGISTER_RBP, &rule);
     rule.rbx = saved_register(row, REGISTER_RBX, &rule);
-    rule.saved_words = saved_words(row);
+    note_saved_words(row, &rule);
     return rule;
 }
 
@@ -270,7 +267,6 @@ typedef struct {
 
 #define CODE(literal) ((CodePattern){literal, sizeof(literal) - 1})
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define MOV_RBX_TO_RSP "\x48\x89\xdc"
 #define CALL_DIRECT "\xe8????"
 #define CALL_THROUGH_GOT "\xff\x15????"
 #define FINALIZER                                          \
@@ -288,12 +284,6 @@ static bool code_matches(const uint8_t *code, CodePattern pattern)
         if (pattern.bytes[i] != '?' && (uint8_t)pattern.bytes[i] != code[i])
             return false;
     return true;
-}
-
-bool frame_is_context_base(const uint8_t *code)
-{
-    return code_matches(code, CODE(MOV_RBX_TO_RSP)) ||
-           code_matches(code, CODE(ENDBR64 MOV_RBX_TO_RSP));
 }
 
 bool frame_follows_clone(const uint8_t *code)

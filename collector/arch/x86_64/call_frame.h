@@ -42,9 +42,8 @@ bool frame_rules_agree(Rule a, Rule b);
 SavedRegister *frame_saved_register(Rule *rule, int index);
 bool frame_is_below_stack(const Rule *rule, SavedRegister saved);
 
-/* Both take FRAME_CODE_BYTES. The first matches the start of glibc's __start_context. The second
- * returns the size of GCC's __do_global_dtors_aux up to its call, if the code ends with that. */
-bool frame_is_context_base(const uint8_t *code);
+/* Takes FRAME_CODE_BYTES. Returns the size of GCC's __do_global_dtors_aux up to its call, if the
+ * code ends with that. */
 size_t frame_match_finalizer(const uint8_t *code, Rule *rule);
 
 /* Whether those bytes have a system call and a test of its result, as clone has before it calls a

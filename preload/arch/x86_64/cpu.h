@@ -180,6 +180,7 @@ INLINE bool cpu_publish_many(const RseqTarget *to, const void *slots, uint64_t c
                             "movups 16(%%r8), %%xmm1\n"
                             "movups %%xmm0, %c[slots](%%r11, %%r10)\n"
                             "movups %%xmm1, %c[slots]+16(%%r11, %%r10)\n"
+                            "prefetchw %c[slots]+512(%%r11, %%r10)\n"
                             "add $32, %%r8\n"
                             "inc %%rax\n"
                             "cmp %%r9, %%rax\n"

@@ -1,4 +1,4 @@
-/* How to get from a frame to its caller's, on x86-64. The collector reads rules from unwind data;
+/* How to get from a frame to its caller's, on x86-64. Rules are read from unwind data, and
  * the shim applies them. */
 #pragma once
 
@@ -7,6 +7,7 @@
 
 /* DWARF's register numbers. */
 enum { REGISTER_RBX = 3, REGISTER_RBP = 6, REGISTER_RSP = 7, REGISTER_COUNT = 16 };
+#define CALLEE_SAVED_NUMBERS REGISTER_RBX, REGISTER_RBP, 12, 13, 14, 15
 
 typedef enum {
     RULE_CUT,       /* no unwind data, or none that a rule can express */
@@ -53,4 +54,23 @@ static inline Rule rule_of_frame_pointer(void)
 static inline uint64_t rule_saved_word(uint64_t frame_address, uint32_t bit)
 {
     return frame_address - (2 + (uint64_t)bit) * sizeof(uint64_t);
+}
+
+/* A callee-saved register lies at this offset from the frame address. */
+static inline void rule_note_saved_word(Rule *rule, int64_t offset)
+{
+    for (uint32_t bit = 0; bit < 8 * sizeof rule->saved_words; bit++)
+        if (rule_saved_word(0, bit) == (uint64_t)offset)
+            rule->saved_words |= (uint16_t)(1 << bit);
+}
+
+enum { CONTEXT_BASE_BYTES = 7 };
+
+/* Whether a function begins as glibc's __start_context does: perhaps with endbr64, and then by
+ * moving rbx to rsp. */
+static inline bool code_is_context_base(const uint8_t code[CONTEXT_BASE_BYTES])
+{
+    if (code[0] == 0xf3 && code[1] == 0x0f && code[2] == 0x1e && code[3] == 0xfa)
+        code += 4;
+    return code[0] == 0x48 && code[1] == 0x89 && code[2] == 0xdc;
 }

@@ -170,6 +170,32 @@ static void reuse(void)
     }
 }
 
+enum { BODY_BYTES = 8000 };
+#define LONG_HEAD "HTTP/1.1 200 OK\r\nServer: s\r\ncontent-LENGTH: 8000\r\nVary: a\r\n\r\n"
+
+static void ask_and_answer(const char *request, struct iovec *reply, int parts, size_t bytes)
+{
+    put(client, request);
+    take(server, strlen(request));
+    assert(writev(server, reply, parts) == (ssize_t)bytes);
+    assert(recv(client, buffer + BODY_BYTES, bytes, MSG_WAITALL) == (ssize_t)bytes);
+}
+
+/* For each line of input: so many exchanges whose reply has a body, and one whose reply only seems
+ * to have it. */
+static void bodies(void)
+{
+    struct iovec reply[] = {{LONG_HEAD, strlen(LONG_HEAD)}, {buffer, BODY_BYTES}};
+    struct iovec two_replies[] = {reply[0], reply[0], reply[1]};
+    const size_t bytes = strlen(LONG_HEAD) + BODY_BYTES;
+    for (int count; scanf("%d", &count) == 1; put(1, "done\n")) {
+        while (count-- > 0)
+            ask_and_answer(GET, reply, 2, bytes);
+        ask_and_answer("HEAD /a?b HTTP/1.1\r\nHost: c\r\n\r\n" GET, two_replies, 3,
+                       strlen(LONG_HEAD) + bytes);
+    }
+}
+
 static void print_time(void)
 {
     struct timespec now;
@@ -294,7 +320,7 @@ int main(int argc, char **argv)
     } ways[] = {{"forms", forms},         {"batch", batch},     {"threads", threads},
                 {"forks", forks},         {"reuse", reuse},     {"late", late},
                 {"unwrapped", unwrapped}, {"secrets", secrets}, {"execs", execs},
-                {"relative", relative},   {"repeats", repeats}};
+                {"relative", relative},   {"repeats", repeats}, {"bodies", bodies}};
     if (argc == 3 && sscanf(argv[2], "%d %d", &client, &server) == 2)
         return passes(), 0;
     connect_ends();

@@ -90,10 +90,10 @@ CASE(handlers_return_into_busy_wrappers)
 
 CASE(slower_than_the_collector)
 {
-    for (int i = 0; i < 500; i++) {
-        sem_post(&counter);
-        sem_post(&counter);
-        usleep(2000);
+    for (int i = 0; i < 350; i++) {
+        for (int post = 0; post < 3; post++)
+            sem_post(&counter);
+        usleep(4000);
     }
 }
 
