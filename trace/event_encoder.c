@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { BUCKET_BITS = 14, WAYS = 4 };
 
@@ -21,8 +22,10 @@ struct EventEncoder {
 
 EventEncoder *event_encoder_new(size_t capacity)
 {
-    /* Aligned so that no slot straddles two cache lines. */
-    EventEncoder *encoder = g_aligned_alloc0(1, sizeof *encoder, 64);
+    /* The slots are read at random and fill one huge page, which spares most misses in the TLB. */
+    EventEncoder *encoder = g_aligned_alloc(1, sizeof *encoder, sizeof encoder->slots);
+    madvise(encoder->slots, sizeof encoder->slots, MADV_HUGEPAGE);
+    encoder->newest = encoder->visited = 0;
     encoder->unvisited = g_array_new(false, false, sizeof(EventSlot));
     event_encoder_restart(encoder);
     for (EventColumn column = 0; column < COLUMN_COUNT; column++)
