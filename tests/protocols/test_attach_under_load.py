@@ -112,12 +112,23 @@ LOADS = {"redis-benchmark-16": (redis_benchmark, 16),
             for load in (redis_pipe, h2load, wrk, pgbench, mariadb_slap, mosquitto_pub)}}
 
 
-def await_work(pid):
-    def cpu_ns():
-        return sum(int(stat.read_text().split()[0])
-                   for stat in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-    enough = cpu_ns() + RECORDED_CPU_NS
-    harness.wait_for(lambda: cpu_ns() > enough, "the server to work")
+def cpu_ns(pid):
+    return sum(int(stat.read_text().split()[0])
+               for stat in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def await_work(find_pids):
+    """Returns the process that worked. Others may come and go: pgbench first makes a connection
+    that it closes again."""
+    enough = {}
+
+    def has_worked():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return [pid for pid in find_pids()
+                    if cpu_ns(pid) > enough.setdefault(pid, cpu_ns(pid) + RECORDED_CPU_NS)]
+
+    [pid] = harness.wait_for(has_worked, "the server to work")
+    return pid
 
 
 def record(load, enter, trace):
@@ -129,10 +140,9 @@ def record(load, enter, trace):
     harness.wait_for(lambda: load.connections <= sum(
         row[1].endswith(f":{load.server.port:04X}") and row[3] == "01"
         for row in harness.tcp_sockets()), "the client to connect", 10)
-    [pid] = harness.wait_for(lambda: workers(load.server.process.pid), "a worker")
-    await_work(pid)
+    pid = await_work(lambda: workers(load.server.process.pid))
     with attaching(pid, trace, "--paths", "--watch", "socket") as heddle:
-        await_work(pid)
+        await_work(lambda: [pid])
         assert harness.stop(heddle, signal.SIGINT) == 0
     assert harness.info(trace)["lost"] == 0
 

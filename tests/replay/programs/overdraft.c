@@ -6,12 +6,14 @@
 #include <pthread.h>
 
 enum { PAYMENTS = 10, ARRIVAL_US = 10000 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int balance = 250;
+static _Atomic int created;
 
 static void *pay(void *amount)
 {
+    while (created < PAYMENTS) // Else the failure could end the program before main's last step.
+        usleep(100);
     usleep(random_below(ARRIVAL_US));
     pthread_mutex_lock(&lock);
     balance += *(int *)amount;
@@ -24,7 +26,7 @@ int main(void)
 {
     static int amounts[PAYMENTS] = {100, -100, 100, 100, -100, 100, 100, -100, 100, 100};
     pthread_t threads[PAYMENTS];
-    for (int i = 0; i < PAYMENTS; i++)
+    for (int i = 0; i < PAYMENTS; i++, created++)
         pthread_create(&threads[i], NULL, pay, &amounts[i]);
     for (int i = 0; i < PAYMENTS; i++)
         pthread_join(threads[i], NULL);
