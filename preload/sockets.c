@@ -1,6 +1,7 @@
 /* Calls that make, change and close descriptors. */
 #include "preload/sockets.h"
 
+#include "preload/kernel.h"
 #include "preload/record.h"
 #include "preload/stdio_hooks.h"
 
@@ -76,12 +77,22 @@ long record_open_pair(Call *call)
     return returned;
 }
 
+/* It waits for the collector a last time, which then copies the pointers to the process's locks. */
+static void become_server(const Call *call)
+{
+    if (atomic_exchange(&shim.is_server, true))
+        return;
+    HOLD_SIGNALS;
+    if (call_is_open(call))
+        ring_await_collector();
+}
+
 long record_bind(Call *call)
 {
     call_enter_on_fd(call);
     const long returned = call_finish(call);
     if (call->id == ID_listen)
-        shim.is_server = true;
+        become_server(call);
     if ((int)returned == 0 && call_is_open(call))
         descriptor_changed(call->entry.fd, (DescriptorHint){0});
     return returned;

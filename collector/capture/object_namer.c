@@ -6,6 +6,7 @@
 #include "collector/symbols/sorted.h"
 
 enum { MAX_FRESH = 1 << 16, MAX_COPIES = 64, COPY_BYTES = 1 << 14, SCAN_BYTES = 1 << 14 };
+enum { LIBRARY_COPY_BYTES = 1 << 16 };
 #define SOONEST_SCAN_NS (100 * NS_PER_MS)
 #define LATEST_SCAN_NS (5 * NS_PER_S)
 
@@ -18,6 +19,7 @@ typedef struct {
     Pointers *pointers; /* the worker's */
     GArray *fresh;      /* addresses that no job has taken yet */
     uint32_t copies, jobs;
+    bool has_copied_libraries;
     uint64_t scanned_ns, interval_ns;
 } Scanner;
 
@@ -201,6 +203,17 @@ bool object_namer_is_idle(const ObjectNamer *namer)
     return namer->done == namer->added;
 }
 
+static void copy_data(ObjectJob *job, uint64_t most_bytes)
+{
+    uint64_t end = 0;
+    module_extent(job->at.module->module, true, &job->address, &end);
+    job->bytes =
+        g_byte_array_set_size(g_byte_array_new(), (guint)MIN(end - job->address, most_bytes));
+    if (!read_memory(job->scanner->pid, job->address + job->at.bias, job->bytes->data,
+                     job->bytes->len))
+        g_clear_pointer(&job->bytes, g_byte_array_unref);
+}
+
 /* A small program may be gone before the worker has read a symbol, so the start of its data is
  * copied at once, the first few times. */
 static void copy_early(ObjectJob *job)
@@ -208,15 +221,27 @@ static void copy_early(ObjectJob *job)
     for (guint i = 0; i < job->modules->len && !job->at.module; i++)
         if (g_str_equal(g_array_index(job->modules, Location, i).path, job->scanner->executable))
             job->at = g_array_index(job->modules, Location, i);
-    if (!job->at.module)
-        return;
-    uint64_t end = 0;
-    module_extent(job->at.module->module, true, &job->address, &end);
-    job->bytes =
-        g_byte_array_set_size(g_byte_array_new(), (guint)MIN(end - job->address, COPY_BYTES));
-    if (!read_memory(job->scanner->pid, job->address + job->at.bias, job->bytes->data,
-                     job->bytes->len))
-        g_clear_pointer(&job->bytes, g_byte_array_unref);
+    if (job->at.module)
+        copy_data(job, COPY_BYTES);
+}
+
+/* A process that has begun to listen no longer waits for the collector, and may end before the
+ * worker gets to it. So its libraries' data is copied too, once. */
+static void copy_libraries(ObjectNamer *namer, const Tracee *tracee, Scanner *scanner)
+{
+    g_autoptr(GArray) modules = address_space_known_modules(tracee->space);
+    scanner->has_copied_libraries = true;
+    for (guint i = 0; i < MIN(modules->len, MAX_COPIES); i++) {
+        ObjectJob job = {JOB_SCAN, scanner, g_array_index(modules, Location, i),
+                         .time_ns = clock_now_ns(&namer->recording->clock)};
+        if (module_kind(job.at.module->module) != MODULE_OTHER)
+            continue;
+        job.fresh = g_array_new(false, false, sizeof(uint64_t));
+        job.modules = g_array_new(false, false, sizeof(Location));
+        copy_data(&job, LIBRARY_COPY_BYTES);
+        scanner->jobs++;
+        add_job(namer, job);
+    }
 }
 
 static void add_scan(ObjectNamer *namer, const Tracee *tracee, Scanner *scanner, bool copies)
@@ -241,6 +266,7 @@ typedef struct {
     Tracee *tracee;
     const ProbeTable *probes;
     Scanner *scanner; /* once an object outside the modules has been met */
+    bool listens;
 } Notice;
 
 static Scanner *scanner_of(ObjectNamer *namer, Tracee *tracee)
@@ -278,6 +304,7 @@ static void notice_object(Notice *notice, uint64_t address)
 static void notice_event(void *notice, const TraceEvent *event)
 {
     const Role role = probe_table_naming_role(((Notice *)notice)->probes, event->boundary);
+    ((Notice *)notice)->listens |= role == ROLE_LISTEN;
     if (event->phase > PHASE_ENTER || role < ROLE_LOCK || role > ROLE_FUTEX_WAKE)
         return;
     notice_object(notice, event->object);
@@ -287,11 +314,16 @@ static void notice_event(void *notice, const TraceEvent *event)
 
 void object_namer_notice(ObjectNamer *namer, Tracee *tracee, const ProbeTable *probes)
 {
-    Notice notice = {namer, tracee, probes, NULL};
+    Notice notice = {namer, tracee, probes, NULL, false};
     trace_writer_visit_novel(namer->recording->writer, notice_event, &notice);
     if (notice.scanner && notice.scanner->copies < MAX_COPIES) {
         notice.scanner->copies++;
         add_scan(namer, tracee, notice.scanner, true);
+    }
+    Scanner *server = notice.listens ? g_hash_table_lookup(namer->scanners, tracee) : NULL;
+    if (server && !server->has_copied_libraries && !tracee->replaced) {
+        add_scan(namer, tracee, server, false);
+        copy_libraries(namer, tracee, server);
     }
 }
 
