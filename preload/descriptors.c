@@ -173,7 +173,7 @@ __attribute__((noinline)) static Descriptor describe(int fd, uint32_t serial, De
     return descriptor_of(fd, entry);
 }
 
-static FdEntry load(int fd)
+HOT static FdEntry load(int fd)
 {
     const _Atomic FdEntry *place = entry_of(fd);
     return place ? atomic_load_explicit(place, memory_order_acquire) : (FdEntry){0};

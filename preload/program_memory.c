@@ -31,7 +31,7 @@ static void add_units(FileUnits units, uintptr_t first, uintptr_t last)
             units[unit % UNIT_BITS / WORD_BITS] |= UINT64_C(1) << unit % WORD_BITS;
 }
 
-static bool may_be_file(uintptr_t address)
+HOT static bool may_be_file(uintptr_t address)
 {
     return (RELAXED(has_file_blocks) && has_unit(file_blocks, address / BLOCK_BYTES)) ||
            (RELAXED(has_file_pages) && has_unit(file_pages, address / PAGE_BYTES));

@@ -270,7 +270,7 @@ static void pass_unseen(StreamHints *hints, bool is_send, uint64_t size)
 }
 
 /* Returns whether the collector wants the bytes. */
-static bool begin_copy(StreamHints *hints, uint64_t handle, bool is_send)
+HOT static bool begin_copy(StreamHints *hints, uint64_t handle, bool is_send)
 {
     if (!watching(WATCH_BYTES) || !payload_key_exists() ||
         RELAXED(*region_unwanted(shim.region, handle)) ==
@@ -283,7 +283,7 @@ static bool begin_copy(StreamHints *hints, uint64_t handle, bool is_send)
     return true;
 }
 
-void streams_note_send(uint64_t handle)
+HOT void streams_note_send(uint64_t handle)
 {
     arrivals_note_send(&hints_of(handle)->arrival);
 }

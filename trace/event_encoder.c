@@ -17,6 +17,7 @@ struct EventEncoder {
     Bucket buckets[1 << BUCKET_BITS];
     uint8_t *start[COLUMN_COUNT], *end[COLUMN_COUNT];
     uint16_t newest, visited;
+    bool mispredicts;  /* often, in the last run */
     GArray *unvisited; /* EventSlot: from before a restart */
 };
 
@@ -26,6 +27,7 @@ EventEncoder *event_encoder_new(size_t capacity)
     EventEncoder *encoder = g_aligned_alloc(1, sizeof *encoder, sizeof encoder->slots);
     madvise(encoder->slots, sizeof encoder->slots, MADV_HUGEPAGE);
     encoder->newest = encoder->visited = 0;
+    encoder->mispredicts = false;
     encoder->unvisited = g_array_new(false, false, sizeof(EventSlot));
     event_encoder_restart(encoder);
     for (EventColumn column = 0; column < COLUMN_COUNT; column++)
@@ -122,6 +124,15 @@ static inline uint16_t encode_mispredicted(EventEncoder *encoder, const TraceEve
     return encoder->newest;
 }
 
+/* A busy server evicts the buckets between two runs. GCC drops a call of a function that only
+ * prefetches. */
+G_ALWAYS_INLINE static inline void prefetch_buckets(const EventEncoder *encoder,
+                                                    const TraceEvent *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&encoder->buckets[hash_body(&events[i]) >> (64 - BUCKET_BITS)]);
+}
+
 void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *position,
                        const TraceEvent *events, size_t count)
 {
@@ -131,6 +142,9 @@ void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *p
     uint8_t *codes = encoder->end[COLUMN_CODES], *delays = encoder->end[COLUMN_DELAYS];
     uint64_t time_ns = position->time_ns;
     uint16_t previous = position->slot;
+    size_t mispredicted = 0;
+    if (encoder->mispredicts)
+        prefetch_buckets(encoder, events, count);
     for (size_t i = 0; i < count; i++) {
         const TraceEvent *event = &events[i];
         uint16_t slot = encoder->slots[previous].successor;
@@ -138,6 +152,7 @@ void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *p
         if (!holds(&encoder->slots[slot], event)) {
             slot = encode_mispredicted(encoder, event, slot, &code);
             encoder->slots[previous].successor = slot;
+            mispredicted++;
         }
         previous = slot;
 
@@ -148,6 +163,7 @@ void event_encoder_add(EventEncoder *encoder, ThreadId thread, ThreadPosition *p
         if (delay_ns >= LONG_DELAY)
             put(encoder, COLUMN_LONG_DELAYS, delay_ns - LONG_DELAY);
     }
+    encoder->mispredicts = mispredicted > count / 16;
     encoder->end[COLUMN_CODES] += count;
     encoder->end[COLUMN_DELAYS] += count;
     *position = (ThreadPosition){time_ns, previous};

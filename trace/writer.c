@@ -1,7 +1,8 @@
 /* The fields of each kind of record. writer_file.c has files and their sections. */
-#include "trace/writer_state.h"
+#include "trace/writer.h"
 
 #include "common/id_table.h"
+#include "trace/writer_state.h"
 
 enum { FULL_RECORD_BYTES = 2048 }; /* of those that gather many messages or contexts */
 

@@ -1,9 +1,9 @@
 /* Begins and ends a writer's files, and divides events and samples into sections. */
-#include "trace/writer_state.h"
-
 #include "common/fail.h"
 #include "common/id_table.h"
 #include "trace/bytes.h"
+#include "trace/writer.h"
+#include "trace/writer_state.h"
 
 /* A section has this many events and records, or more if much must be restated after it. With a
  * limit in time, it also ends after a share of that. */

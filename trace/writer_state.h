@@ -4,11 +4,10 @@
 #include "trace/carried_state.h"
 #include "trace/context_encoder.h"
 #include "trace/message_encoder.h"
-#include "trace/writer.h"
 
 #include <string.h>
 
-struct TraceWriter {
+typedef struct TraceWriter {
     uint64_t calls_end_ns; /* or 0 */
     ChunkBuffer chunk;
     CarriedState *carried;
@@ -27,7 +26,7 @@ struct TraceWriter {
     uint64_t calls, events, message_count;
     uint64_t last_sample_ns;
     bool has_sample; /* in this section */
-};
+} TraceWriter;
 
 static inline void put_number(TraceWriter *writer, uint64_t number)
 {

@@ -36,7 +36,10 @@ static void reap_ring(Drain *drain, uint32_t index)
     drain_ring(drain, reader);
     if (is_ours) {
         reader_end_thread(reader, true);
-        shared_memory_release_slots(&drain->memory, index);
+        /* The next thread finds the pages there, or ring_use_review() frees them in a while. It
+         * cannot if this one died in the middle of an append. */
+        if (reader->ring->state == RING_WRITING || reader->ring->claimed > reader->tail)
+            shared_memory_release_slots(&drain->memory, index);
         *owner = 0;
     }
 }
