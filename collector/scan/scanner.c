@@ -1,5 +1,6 @@
 #include "collector/scan/scanner.h"
 
+#include "collector/loops/summarise.h"
 #include "collector/scan/control_flow.h"
 #include "collector/scan/libc_calls.h"
 #include "collector/scan/numbering.h"
@@ -15,6 +16,7 @@
 typedef struct {
     Binary *binary;
     FlowReader *reader;
+    CalleeChanges *changes;
     Variables *variables; /* opened when first needed */
     guint functions_read;
     bool has_libc; /* it is libc, or a program that needs no library */
@@ -159,6 +161,12 @@ static void add_function(Scanner *scanner, FunctionKey key, const FunctionFlow *
                   (libc && libc->calls_back ? SCAN_CALLS_BACK : 0) | (is_system ? SCAN_SYSTEM : 0),
          .boundary = boundary_of(scanner, libc), .first_call = scanner->findings.calls->len,
          .call_count = flow->calls->len}};
+    g_autoptr(GByteArray) summary = g_byte_array_new();
+    summarise_function(&flow->graph, scanner->modules[module].changes, summary);
+    found.function.summary_size = summary->len;
+    found.function.summary = (const uint8_t *)g_string_chunk_insert_len(
+        scanner->findings.scan->strings, summary->len ? (const char *)summary->data : "",
+        summary->len);
     g_array_append_val(scanner->findings.functions, found);
     FOR_EACH(const FlowCall, call, flow->calls)
         add_call(scanner, key, call);
@@ -210,6 +218,7 @@ static void add_module(Scanner *scanner, size_t index)
     g_array_append_val(scanner->findings.scan->modules, described);
     scanner->modules[index] =
         (ScannedModule){binary, flow_reader_new(scanner->bindings, scanner->codes[index], index),
+                        callee_changes_new(binary_image(binary)),
                         .has_libc = is_system || (index == 0 && linkage_needed(linkage)->len == 0)};
     FOR_EACH(const Pointer, pointer, linkage_pointers(linkage))
         if (!pointer->in_got)
@@ -230,6 +239,7 @@ static void scanner_clear(Scanner *scanner, size_t count)
     for (size_t i = 0; i < count; i++) {
         g_clear_pointer(&scanner->modules[i].variables, variables_close);
         flow_reader_free(scanner->modules[i].reader);
+        callee_changes_free(scanner->modules[i].changes);
         module_code_free(scanner->codes[i]);
     }
     g_hash_table_unref(scanner->libc_calls);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError **error)
+const char *budget_parse_comparison(Budget *budget, const char *text, GError **error)
 {
     static const Budget comparisons[] = {
         {"<=", BELOW | EQUAL, 0}, {">=", ABOVE | EQUAL, 0}, {"==", EQUAL, 0},
@@ -16,10 +16,17 @@ bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError
     for (size_t i = 0; i < G_N_ELEMENTS(comparisons); i++) {
         *budget = comparisons[i];
         if (strlen(budget->symbol) == length && g_str_has_prefix(text, budget->symbol))
-            return *number ? metric_parse(metric, number, &budget->limit, error)
-                           : fail(error, "a number must follow %s", budget->symbol);
+            return *number || fail(error, "a number must follow %s", budget->symbol) ? number
+                                                                                     : NULL;
     }
-    return fail(error, "a budget begins with <, <=, >, >= or ==, not with '%s'", text);
+    fail(error, "a budget begins with <, <=, >, >= or ==, not with '%s'", text);
+    return NULL;
+}
+
+bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError **error)
+{
+    const char *number = budget_parse_comparison(budget, text, error);
+    return number && metric_parse(metric, number, &budget->limit, error);
 }
 
 Verdict budget_judge(const Budget *budget, double least, double most)

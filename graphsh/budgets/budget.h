@@ -14,6 +14,8 @@ typedef struct {
 
 /* `text` is the comparison and the number, as in "<= 5 ms". */
 bool budget_parse(Budget *budget, const char *text, const Metric *metric, GError **error);
+/* Reads all but the limit, and returns the text of that, or NULL. */
+const char *budget_parse_comparison(Budget *budget, const char *text, GError **error);
 
 typedef enum { VERDICT_PASSED, VERDICT_FAILED, VERDICT_OPEN } Verdict;
 

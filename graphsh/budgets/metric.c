@@ -129,10 +129,7 @@ bool metric_parse(const Metric *metric, const char *text, double *value, GError 
 {
     if (metric->kind != METRIC_COST)
         return amount_read(text, dimension_of(metric), value, error);
-    const char *unit = "";
-    return amount_read_number(text, value, &unit, error) &&
-           (!*unit || g_str_equal(unit, metric->unit) ||
-            fail(error, "costs are in %s, not in '%s'", metric->unit, unit));
+    return prices_read_amount(metric->unit, text, value, error);
 }
 
 char *metric_format(const Metric *metric, double value, bool in_full)

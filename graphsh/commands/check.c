@@ -28,17 +28,6 @@ typedef struct {
     const char *flaw; /* why calls may be missing, or NULL */
 } Check;
 
-/* Joins the words from OP onwards. */
-static char *join_budget(const Arguments *arguments)
-{
-    GString *text = g_string_new(arguments->at[OP].word);
-    if (arguments->at[NUMBER].word)
-        g_string_append_printf(text, " %s", arguments->at[NUMBER].word);
-    for (size_t i = 0; i < arguments->rest_count; i++)
-        g_string_append_printf(text, " %s", arguments->rest[i].text);
-    return g_string_free(text, false);
-}
-
 static bool read_scope(Check *check, GError **error)
 {
     const char *const *options = check->arguments->options;
@@ -260,7 +249,7 @@ static bool run_check(Shell *shell, const Arguments *arguments, GError **error)
     if (!arguments->at[OP].word)
         return fail(error, "check takes a graph and a budget, as in: check %s G <= 100",
                     metric->name);
-    g_autofree char *budget = join_budget(arguments);
+    g_autofree char *budget = check_join_budget(arguments, OP);
     Check check = {.shell = shell, .arguments = arguments, .metric = metric};
     if (!budget_parse(&check.budget, budget, metric, error) || !read_scope(&check, error) ||
         !check_patterns(arguments, error))

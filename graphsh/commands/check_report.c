@@ -6,6 +6,16 @@
 
 enum { MAX_CONTRIBUTORS = 8 };
 
+char *check_join_budget(const Arguments *arguments, size_t comparison)
+{
+    GString *text = g_string_new(arguments->at[comparison].word);
+    if (arguments->at[comparison + 1].word)
+        g_string_append_printf(text, " %s", arguments->at[comparison + 1].word);
+    for (size_t i = 0; i < arguments->rest_count; i++)
+        g_string_append_printf(text, " %s", arguments->rest[i].text);
+    return g_string_free(text, false);
+}
+
 json_t *check_json_number(double value)
 {
     const bool is_whole = value < 1e18 && value == (double)(json_int_t)value;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphsh/budgets/totals.h"
-#include "graphsh/shell/shell.h"
+#include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 
 typedef struct {
@@ -17,6 +17,9 @@ typedef struct {
 
 /* Prints it, and tells the shell. */
 void check_report(Shell *shell, const CheckReport *report);
+
+/* Joins the words from that parameter onwards: an operator, a number and a unit. For g_free(). */
+char *check_join_budget(const Arguments *arguments, size_t comparison);
 
 json_t *check_list_contributors(const Totals *totals);
 /* A whole number is written as one. */

@@ -75,7 +75,7 @@ static bool run_model(Shell *shell, const Arguments *arguments, GError **error)
     if (!prices)
         return false;
     /* With nothing loaded, the prices are for the files that `diff` or `fit` will load. */
-    if (tree_summary(shell_tree(shell))->invocations > 0) {
+    if (tree_summary(shell_tree(shell))->invocations > 0 && !prices_have_instructions(prices)) {
         g_autoptr(Pricing) pricing = pricing_new(shell_tree(shell), prices, error);
         if (!pricing)
             return false;

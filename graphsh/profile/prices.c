@@ -1,5 +1,6 @@
 #include "graphsh/profile/prices.h"
 
+#include "common/arrays.h"
 #include "common/fail.h"
 #include "graphsh/format/amounts.h"
 #include "graphsh/import/lines.h"
@@ -19,6 +20,7 @@ static const struct {
     [PRICE_BYTE] = {"byte", "bytes", DIMENSION_BYTES, 1},
     [PRICE_WAIT] = {"wait", "waiting", DIMENSION_TIME, 1e9},
     [PRICE_CPU] = {"cpu", "cpu", DIMENSION_TIME, 1e9},
+    [PRICE_INSTRUCTION] = {"instruction", "instructions", DIMENSION_COUNT, 1},
 };
 
 const char *price_kind_name(PriceKind kind)
@@ -128,6 +130,12 @@ static bool add_price(Prices *prices, Price price, const char *calls, GError **e
         if (earlier->kind == price.kind && g_str_equal(earlier->calls, name))
             return fail(error, "line %u has this price already", earlier->line);
     }
+    if (price.kind == PRICE_INSTRUCTION && !g_str_equal(name, "*") &&
+        !g_strv_contains(INSTRUCTION_CLASS_NAMES, name)) {
+        g_autofree char *classes = g_strjoinv(", ", (char **)INSTRUCTION_CLASS_NAMES);
+        return fail(error, "there is no class of instruction '%s'; choose from %s or *", name,
+                    classes);
+    }
     price.pattern = pattern_parse_for_functions(name, error);
     if (!price.pattern)
         return false;
@@ -145,15 +153,16 @@ static bool is_name(const char *word)
 static bool read_price(Prices *prices, char **words, uint32_t line, GError **error)
 {
     Price price = {.line = line};
-    while (price.kind < PRICE_KINDS && g_ascii_strcasecmp(words[0], KINDS[price.kind].name) != 0 &&
+    while (price.kind < G_N_ELEMENTS(KINDS) &&
+           g_ascii_strcasecmp(words[0], KINDS[price.kind].name) != 0 &&
            g_ascii_strcasecmp(words[0], KINDS[price.kind].other_name) != 0)
         price.kind++;
-    if (price.kind == PRICE_KINDS) {
+    if (price.kind == G_N_ELEMENTS(KINDS)) {
         g_autofree char *start =
             g_utf8_substring(words[0], 0, MIN(g_utf8_strlen(words[0], -1), MAX_QUOTED));
         return fail(error,
-                    "a line begins with unit, call, byte, wait or cpu and a blank, or with # for a "
-                    "title or comment, not with '%s'",
+                    "a line begins with unit, call, byte, wait, cpu or instruction and a blank, "
+                    "or with # for a title or comment, not with '%s'",
                     start);
     }
     if (!prices->unit)
@@ -229,6 +238,65 @@ Prices *prices_read(const char *path, GError **error)
     prices->list = g_array_new(false, false, sizeof(Price));
     g_array_set_clear_func(prices->list, price_clear);
     return read_words(prices, lines, error) ? g_steal_pointer(&prices) : NULL;
+}
+
+/* A name outranks any glob, and a longer glob outranks a shorter. */
+static size_t precision(const Price *price)
+{
+    size_t letters = 0;
+    for (const char *at = price->calls; *at; at++)
+        letters += *at != '*' && *at != '?';
+    return letters == strlen(price->calls) && !price->pattern->regex ? SIZE_MAX : letters;
+}
+
+bool prices_find(const Prices *prices, PriceKind kind, const char *function, const char *module,
+                 const Price **found, GError **error)
+{
+    const Price *best = NULL, *rival = NULL;
+    FOR_EACH(Price, price, prices->list) {
+        if (price->kind != kind || (best && precision(price) < precision(best)) ||
+            !pattern_matches_function(price->pattern, function, module))
+            continue;
+        if (!best || precision(price) > precision(best)) {
+            best = price;
+            rival = NULL;
+        } else if (price->rate != best->rate) {
+            rival = price;
+        }
+    }
+    *found = best;
+    return !rival ||
+           fail(error, "%s:%u: %s fits '%s' as well as '%s' on line %u; give it a line of its own",
+                prices->path, rival->line, function, rival->calls, best->calls, best->line);
+}
+
+double prices_of_instruction(const Prices *prices, InstructionClass class)
+{
+    double usual = 0;
+    FOR_EACH(Price, price, prices->list) {
+        if (price->kind != PRICE_INSTRUCTION)
+            continue;
+        if (g_str_equal(price->calls, INSTRUCTION_CLASS_NAMES[class]))
+            return price->rate;
+        usual = g_str_equal(price->calls, "*") ? price->rate : usual;
+    }
+    return usual;
+}
+
+bool prices_have_instructions(const Prices *prices)
+{
+    FOR_EACH(Price, price, prices->list)
+        if (price->kind == PRICE_INSTRUCTION && price->rate > 0)
+            return true;
+    return false;
+}
+
+bool prices_read_amount(const char *unit, const char *text, double *cost, GError **error)
+{
+    const char *typed = "";
+    return amount_read_number(text, cost, &typed, error) &&
+           (!*typed || g_str_equal(typed, unit) ||
+            fail(error, "costs are in %s, not in '%s'", unit, typed));
 }
 
 char *prices_spell(double cost, int digits)

@@ -45,10 +45,10 @@ static bool fail_unknown(const Price *price, const GArray *calls, GError **error
                 price->calls, text_nearest(price->calls, names));
 }
 
-static bool can_have(const Recordable *call, PriceKind kind)
+bool pricing_applies(PriceKind kind, Role role)
 {
-    return kind == PRICE_CALL || (kind == PRICE_WAIT && waiting_can_block(call->role)) ||
-           (kind == PRICE_BYTE && (call->role == ROLE_SEND || call->role == ROLE_RECEIVE));
+    return kind == PRICE_CALL || (kind == PRICE_WAIT && waiting_can_block(role)) ||
+           (kind == PRICE_BYTE && (role == ROLE_SEND || role == ROLE_RECEIVE));
 }
 
 static bool check_calls(const Price *price, const GArray *calls, GError **error)
@@ -59,10 +59,10 @@ static bool check_calls(const Price *price, const GArray *calls, GError **error)
         const Recordable *call = &g_array_index(calls, Recordable, i);
         if (!pattern_matches_function(price->pattern, call->name, call->module))
             continue;
-        if (price->rate == 0 || (can_have(call, price->kind) && call->is_watched))
+        if (price->rate == 0 || (pricing_applies(price->kind, call->role) && call->is_watched))
             return true;
         is_known = true;
-        unwatched |= can_have(call, price->kind) ? call->groups : 0;
+        unwatched |= pricing_applies(price->kind, call->role) ? call->groups : 0;
     }
     if (!is_known)
         return fail_unknown(price, calls, error);
@@ -77,43 +77,22 @@ static bool check_calls(const Price *price, const GArray *calls, GError **error)
 static bool check_price(const Pricing *pricing, const Price *price, const GArray *calls,
                         GError **error)
 {
+    if (price->kind == PRICE_INSTRUCTION)
+        return price->rate == 0 ||
+               fail(error, "instructions have a price, but only `bound` and `prove` count them");
     if (price->kind != PRICE_CPU)
         return check_calls(price, calls, error);
     return price->rate == 0 || pricing->has_cpu_samples || tree_trace_count(pricing->tree) > 0 ||
            fail(error, "CPU time has a price, but the input has none");
 }
 
-/* A name outranks any glob, and a longer glob outranks a shorter. */
-static size_t precision(const Price *price)
-{
-    size_t letters = 0;
-    for (const char *at = price->calls; *at; at++)
-        letters += *at != '*' && *at != '?';
-    return letters == strlen(price->calls) && !price->pattern->regex ? SIZE_MAX : letters;
-}
-
 static bool set_rate(Pricing *pricing, TreeFunctionId id, PriceKind kind, GError **error)
 {
     const TreeFunction *function = tree_function(pricing->tree, id);
-    const Price *best = NULL, *rival = NULL;
-    for (guint i = 0; i < pricing->prices->list->len; i++) {
-        const Price *price = price_at(pricing, i);
-        if (price->kind != kind || (best && precision(price) < precision(best)) ||
-            !pattern_matches_function(price->pattern, function->original, function->module))
-            continue;
-        if (!best || precision(price) > precision(best)) {
-            best = price;
-            rival = NULL;
-        } else if (price->rate != best->rate) {
-            rival = price;
-        }
-    }
-    if (rival) {
-        fail(error, "%s fits '%s' as well as '%s' on line %u; give it a line of its own",
-             function->original, rival->calls, best->calls, best->line);
-        return blame(pricing, rival, error);
-    }
-    pricing->rates[id].parts[kind] = best ? best->rate : 0;
+    const Price *price = NULL;
+    if (!prices_find(pricing->prices, kind, function->original, function->module, &price, error))
+        return false;
+    pricing->rates[id].parts[kind] = price ? price->rate : 0;
     return true;
 }
 

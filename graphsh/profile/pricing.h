@@ -17,6 +17,9 @@ Pricing *pricing_new(const CallTree *tree, Prices *prices, GError **error);
 void pricing_free(Pricing *pricing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pricing, pricing_free)
 
+/* Whether a call with that role has anything for such a price to apply to. */
+bool pricing_applies(PriceKind kind, Role role);
+
 const Prices *pricing_prices(const Pricing *pricing);
 
 /* Only the waiting that lies in `window` is charged. */

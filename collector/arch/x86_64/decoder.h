@@ -1,6 +1,8 @@
 /* Private to this folder. */
 #pragma once
 
+#include "machine_code.h"
+
 #include <Zydis/Zydis.h>
 #include <stdbool.h>
 
@@ -22,4 +24,14 @@ static inline int number_of(ZydisRegister name)
 {
     const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole) : -1;
+}
+
+static inline Flow flow_of(const Decoding *decoded)
+{
+    static const uint8_t flows[ZYDIS_CATEGORY_MAX_VALUE + 1] = {
+        [ZYDIS_CATEGORY_CALL] = FLOW_CALL,
+        [ZYDIS_CATEGORY_UNCOND_BR] = FLOW_JUMP,
+        [ZYDIS_CATEGORY_COND_BR] = FLOW_BRANCH,
+        [ZYDIS_CATEGORY_RET] = FLOW_RETURN};
+    return flows[decoded->is.meta.category];
 }

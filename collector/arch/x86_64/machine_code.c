@@ -55,39 +55,32 @@ static RegisterSet register_in(const ZydisDecodedOperand *operand)
 
 static void note_registers(Instruction *instruction, const Decoding *decoded)
 {
-    enum { CALLER_SAVED = 0x0fc7 }; /* rax, rcx, rdx, rsi, rdi, and r8 to r11 */
     for (int i = 0; i < decoded->is.operand_count; i++)
         if (decoded->operands[i].actions & ZYDIS_OPERAND_ACTION_WRITE)
             instruction->changes |= register_in(&decoded->operands[i]);
     if (instruction->flow == FLOW_CALL)
-        instruction->changes |= CALLER_SAVED;
+        instruction->changes |= CALLER_SAVED_REGISTERS;
     if (decoded->is.mnemonic == ZYDIS_MNEMONIC_MOV)
         instruction->copies = register_in(&decoded->operands[1]);
 }
 
 unsigned machine_argument_in(RegisterSet registers)
 {
-    static const uint8_t numbers[] = {7, 6, 2, 1, 8, 9}; /* rdi, rsi, rdx, rcx, r8, r9 */
-    for (unsigned i = 0; i < G_N_ELEMENTS(numbers); i++)
-        if (registers >> numbers[i] & 1)
+    for (unsigned i = 0; i < G_N_ELEMENTS(ARGUMENT_NUMBERS); i++)
+        if (registers >> ARGUMENT_NUMBERS[i] & 1)
             return i + 1;
     return 0;
 }
 
 bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruction *instruction)
 {
-    static const uint8_t flows[ZYDIS_CATEGORY_MAX_VALUE + 1] = {
-        [ZYDIS_CATEGORY_CALL] = FLOW_CALL,
-        [ZYDIS_CATEGORY_UNCOND_BR] = FLOW_JUMP,
-        [ZYDIS_CATEGORY_COND_BR] = FLOW_BRANCH,
-        [ZYDIS_CATEGORY_RET] = FLOW_RETURN};
     Decoding decoded;
     if (!decode(code, size, &decoded))
         return false;
     const ZydisDecodedOperand *operands = decoded.operands;
     const ZydisMnemonic mnemonic = decoded.is.mnemonic;
     *instruction = (Instruction){.next = address + decoded.is.length,
-                                 .flow = flows[decoded.is.meta.category],
+                                 .flow = flow_of(&decoded),
                                  .is_landing_pad = mnemonic == ZYDIS_MNEMONIC_ENDBR64,
                                  .has_frame_pointer = instruction->has_frame_pointer};
     if (instruction->flow != FLOW_ON && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)

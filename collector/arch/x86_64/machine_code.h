@@ -10,9 +10,14 @@ enum { MAX_INSTRUCTION_BYTES = 15 };
 /* A bit for each general register. */
 typedef uint16_t RegisterSet;
 
+enum { CALLER_SAVED_REGISTERS = 0x0fc7 }; /* rax, rcx, rdx, rsi, rdi, and r8 to r11 */
+static const uint8_t ARGUMENT_NUMBERS[] = {7, 6, 2, 1, 8, 9}; /* rdi, rsi, rdx, rcx, r8, r9 */
+
+typedef enum { FLOW_ON, FLOW_CALL, FLOW_JUMP, FLOW_BRANCH, FLOW_RETURN } Flow;
+
 typedef struct {
     uint64_t next;
-    enum { FLOW_ON, FLOW_CALL, FLOW_JUMP, FLOW_BRANCH, FLOW_RETURN } flow;
+    Flow flow;
     uint64_t target, slot;       /* where it leads, or the word which holds that; else 0 */
     uint64_t address, immediate; /* the constant that it loads, or 0 */
     RegisterSet changes;         /* with a call, all that its callee may change */

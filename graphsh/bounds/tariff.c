@@ -1,0 +1,152 @@
+#include "graphsh/bounds/tariff.h"
+
+#include "common/fail.h"
+#include "graphsh/profile/pricing.h"
+
+static const struct {
+    const char *name;
+    uint64_t roles;
+} COUNTS[] = {
+    {"locks", UINT64_C(1) << ROLE_LOCK | UINT64_C(1) << ROLE_LOCK_SHARED},
+    {"sends", UINT64_C(1) << ROLE_SEND},
+    {"threads", UINT64_C(1) << ROLE_THREAD_CREATE},
+};
+
+G_STATIC_ASSERT(ROLE_COUNT <= 64);
+
+static Tariff *tariff_new(const Scan *scan, const char *name)
+{
+    Tariff *tariff = g_new(Tariff, 1);
+    *tariff =
+        (Tariff){name, .boundaries = g_new0(CallPrice, scan->boundaries->len + 1), .site = NO_ID};
+    return tariff;
+}
+
+void tariff_free(Tariff *tariff)
+{
+    g_free(tariff->boundaries);
+    g_free(tariff->functions);
+    g_free(tariff);
+}
+
+/* Fork handlers and the destructors of a thread's data are the program's own code. */
+static bool runs_program_code(Role role)
+{
+    return role == ROLE_FORK || role == ROLE_THREAD_EXIT;
+}
+
+static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles)
+{
+    Tariff *tariff = tariff_new(scan, name);
+    for (uint32_t i = 0; i < scan->boundaries->len; i++) {
+        const Role role = scan_boundary(scan, i)->role;
+        tariff->boundaries[i] = (CallPrice){roles >> role & 1 ? 1 : 0, !runs_program_code(role), false};
+    }
+    return tariff;
+}
+
+static Tariff *count_instructions(const Scan *scan)
+{
+    Tariff *tariff = tariff_new(scan, "instructions");
+    tariff->prices_instructions = true;
+    for (int i = 0; i < INSTRUCTION_CLASSES; i++)
+        tariff->instructions[i] = 1;
+    for (uint32_t i = 0; i < scan->boundaries->len; i++)
+        tariff->boundaries[i] = (CallPrice){.covers_callee = true, .is_open = true};
+    return tariff;
+}
+
+static double rate_of(const Price *price)
+{
+    return price ? price->rate : 0;
+}
+
+/* A price for the call stands for the instructions within it too. */
+static bool price_boundary(Tariff *tariff, const Prices *prices, const Scan *scan, uint32_t index,
+                           GError **error)
+{
+    const ScanBoundary *boundary = scan_boundary(scan, index);
+    const Price *found[PRICE_CPU];
+    bool is_open = false;
+    for (PriceKind kind = PRICE_CALL; kind < PRICE_CPU; kind++) {
+        if (!prices_find(prices, kind, boundary->name, "libc.so.6", &found[kind], error))
+            return false;
+        is_open |=
+            kind != PRICE_CALL && rate_of(found[kind]) > 0 && pricing_applies(kind, boundary->role);
+    }
+    tariff->boundaries[index] =
+        (CallPrice){rate_of(found[PRICE_CALL]), !runs_program_code(boundary->role),
+                    is_open || (tariff->prices_instructions && !found[PRICE_CALL])};
+    return true;
+}
+
+static bool names_a_boundary(const Scan *scan, const Price *price)
+{
+    for (uint32_t i = 0; i < scan->boundaries->len; i++)
+        if (pattern_matches_function(price->pattern, scan_boundary(scan, i)->name, "libc.so.6"))
+            return true;
+    return false;
+}
+
+/* A line that fits no boundary is about functions that a recording would watch with --at. */
+static bool price_functions(Tariff *tariff, const Prices *prices, const StaticGraph *graph,
+                            GError **error)
+{
+    const Scan *scan = static_graph_scan(graph);
+    FOR_EACH(Price, price, prices->list) {
+        if (price->kind != PRICE_CALL || names_a_boundary(scan, price))
+            continue;
+        g_autoptr(GArray) functions = static_graph_match(graph, price->calls, error);
+        if (!functions) {
+            g_prefix_error(error, "%s:%u: ", prices->path, price->line);
+            return false;
+        }
+        tariff->functions = tariff->functions ?: g_new0(double, scan->functions->len);
+        FOR_EACH(ScanFunctionId, id, functions)
+            tariff->functions[*id] = MAX(tariff->functions[*id], price->rate);
+    }
+    return true;
+}
+
+static Tariff *apply_prices(const StaticGraph *graph, const Prices *prices, GError **error)
+{
+    const Scan *scan = static_graph_scan(graph);
+    g_autoptr(Tariff) tariff = tariff_new(scan, "cost");
+    tariff->unit = prices->unit;
+    for (InstructionClass class = 0; class < INSTRUCTION_CLASSES; class ++) {
+        tariff->instructions[class] = prices_of_instruction(prices, class);
+        tariff->prices_instructions |= tariff->instructions[class] > 0;
+    }
+    FOR_EACH(Price, price, prices->list)
+        tariff->prices_cpu_time |= price->kind == PRICE_CPU && price->rate > 0;
+    for (uint32_t i = 0; i < scan->boundaries->len; i++)
+        if (!price_boundary(tariff, prices, scan, i, error))
+            return NULL;
+    return price_functions(tariff, prices, graph, error) ? g_steal_pointer(&tariff) : NULL;
+}
+
+Tariff *tariff_for_metric(const StaticGraph *graph, const char *metric, const Prices *prices,
+                          GError **error)
+{
+    const Scan *scan = static_graph_scan(graph);
+    for (size_t i = 0; i < G_N_ELEMENTS(COUNTS); i++)
+        if (g_ascii_strcasecmp(metric, COUNTS[i].name) == 0)
+            return count_roles(scan, COUNTS[i].name, COUNTS[i].roles);
+    if (g_ascii_strcasecmp(metric, "instructions") == 0)
+        return count_instructions(scan);
+    if (g_ascii_strcasecmp(metric, "cost") != 0)
+        fail(error, "there is no bound on '%s'; choose from " TARIFF_METRICS, metric);
+    else if (!prices)
+        fail(error, PRICES_MISSING);
+    else
+        return apply_prices(graph, prices, error);
+    return NULL;
+}
+
+Tariff *tariff_for_site(const StaticGraph *graph, ScanCallId site, bool follows_threads)
+{
+    Tariff *tariff = tariff_new(static_graph_scan(graph), "calls");
+    tariff->site = site;
+    tariff->follows_threads = follows_threads;
+    return tariff;
+}

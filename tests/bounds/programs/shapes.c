@@ -1,0 +1,108 @@
+// build: gcc -O1 -pthread $SRC -o $OUT
+/* Functions whose bounds can be read from their source. */
+#include "subject.h"
+
+#include <unistd.h>
+
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+volatile unsigned sink;
+
+struct Node {
+    struct Node *next;
+};
+
+SUBJECT void once(void)
+{
+    LOCK();
+}
+
+SUBJECT void either(int which)
+{
+    if (which) {
+        once();
+        sink++;
+    } else {
+        LOCK();
+        LOCK();
+    }
+}
+
+SUBJECT void row(int length)
+{
+    for (int i = 0; i < length; i++)
+        once();
+}
+
+SUBJECT void table(int rows, int length)
+{
+    for (int i = 0; i < rows; i++)
+        row(length);
+    once();
+}
+
+SUBJECT void fixed_table(void)
+{
+    table(3, 4);
+}
+
+SUBJECT void span(int low, int high)
+{
+    for (int i = low; i < high; i++)
+        once();
+}
+
+SUBJECT void inclusive(unsigned last)
+{
+    for (unsigned i = 0; i <= last; i++)
+        once();
+}
+
+SUBJECT void walk(const struct Node *node)
+{
+    for (; node; node = node->next)
+        row(2);
+    once();
+}
+
+SUBJECT void row_of_unknown_length(void)
+{
+    row((int)sink);
+}
+
+SUBJECT void descend(int depth)
+{
+    if (depth > 0)
+        descend(depth - 1);
+    once();
+}
+
+SUBJECT void call_back(void (*callback)(void))
+{
+    callback();
+    once();
+}
+
+static void *report(void *unused)
+{
+    return write(1, "", 0) < 0 ? NULL : unused;
+}
+
+SUBJECT void start(long count)
+{
+    static pthread_t thread;
+    for (long i = 0; i < count; i++) {
+        pthread_create(&thread, NULL, report, NULL);
+        report(NULL);
+        report(NULL);
+    }
+}
+
+/* Each round has a multiplication, a load, a subtraction and a branch. */
+__asm__(".text\n.globl filter\n.type filter, @function\nfilter:\n.cfi_startproc\n"
+        "test %edi, %edi\njle 2f\n1: imul %eax, %eax\nmov (%rsi), %edx\nsub $1, %edi\njne 1b\n"
+        "2: ret\n.cfi_endproc\n.size filter, . - filter");
+
+int main(void)
+{
+    return 0;
+}
