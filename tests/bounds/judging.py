@@ -7,6 +7,7 @@ from pathlib import Path
 
 import harness
 from bounds import assembly, generator
+from scan import scanning
 
 PROGRAMS = Path(__file__).parent / "programs"
 MOST_ASSEMBLY_STEPS = 3000
@@ -18,11 +19,9 @@ def compile_object(source, output, compiler, *flags):
     return output
 
 
-def link_and_scan(program, *objects):
-    """Many builds go into one program, since most of a scan's time is libc's."""
+def link_and_scan(program, *objects, scan=scanning.scan_alone):
     harness.run("gcc", "-O1", "-pthread", PROGRAMS / "driver.c", *objects, "-o", program)
-    harness.heddle("scan", "-o", program.with_suffix(".scan"), program)
-    return program.with_suffix(".scan")
+    return scan(program, program.parent)
 
 
 def find_bounds(scanned, metric, names):

@@ -4,6 +4,7 @@ import pytest
 
 import harness
 from bounds import judging
+from scan import scanning
 
 MODEL = """unit nJ
 instruction *        1
@@ -16,9 +17,8 @@ instruction call     45.5
 
 @pytest.fixture(scope="module")
 def scanned(program, tmp_path_factory):
-    path = tmp_path_factory.mktemp("shapes") / "shapes.scan"
-    harness.heddle("scan", "-o", path, program(judging.PROGRAMS / "shapes.c"))
-    return path
+    return scanning.scan_alone(program(judging.PROGRAMS / "shapes.c"),
+                               tmp_path_factory.mktemp("shapes"))
 
 
 def test_loops_multiply_through_nests_and_calls_and_a_branch_takes_its_costlier_side(scanned):

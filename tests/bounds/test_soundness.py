@@ -6,15 +6,17 @@ import re
 import pytest
 
 from bounds import judging
+from scan import scanning
 
 ROUNDS = int(os.environ.get("HEDDLE_ROUNDS", 1))
 HAZARDS = judging.PROGRAMS / "hazards.cpp"
 ARGUMENTS = (0, 0), (1, 1), (9, 4), (12, 3), (-7, 6), (3, -5)
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
-def test_seeded_programs_keep_within_their_bounds_and_most_loops_are_resolved(tmp_path, seed):
-    total = sum(judging.judge_seed(tmp_path, seed, count=10).values(), judging.Score())
+def test_seeded_programs_keep_within_their_bounds_and_most_loops_are_resolved(tmp_path):
+    total = sum((score for seed in range(ROUNDS)
+                 for score in judging.judge_seed(tmp_path, seed, count=10).values()),
+                judging.Score())
     assert total.excesses == []
     assert total.calls > 250 and total.resolved >= 0.8 * total.loops
 
@@ -30,7 +32,7 @@ def test_hazards_have_no_proved_bound_or_keep_within_it(tmp_path):
     objects = [judging.compile_object(HAZARDS, tmp_path / f"{name}.o", *build, f"-DBUILD={name}")
                for name, build in builds.items()]
     program = tmp_path / "hazards"
-    scanned = judging.link_and_scan(program, *objects, "-l:libstdc++.a")
+    scanned = judging.link_and_scan(program, *objects, "-l:libstdc++.a", scan=scanning.scan)
     for takes_locks, metric, measure in judging.MEASURES:
         pattern = r"SUBJECT void (hazard_\w+)" if takes_locks else r"SUBJECT void (steps_\w+)"
         names = [f"{build}::{name}" for build in builds
