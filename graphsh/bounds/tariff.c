@@ -40,7 +40,8 @@ static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles)
     Tariff *tariff = tariff_new(scan, name);
     for (uint32_t i = 0; i < scan->boundaries->len; i++) {
         const Role role = scan_boundary(scan, i)->role;
-        tariff->boundaries[i] = (CallPrice){roles >> role & 1 ? 1 : 0, !runs_program_code(role), false};
+        tariff->boundaries[i] =
+            (CallPrice){roles >> role & 1 ? 1 : 0, !runs_program_code(role), false};
     }
     return tariff;
 }

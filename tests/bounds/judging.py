@@ -19,7 +19,7 @@ def compile_object(source, output, compiler, *flags):
     return output
 
 
-def link_and_scan(program, *objects, scan=scanning.scan_alone):
+def link_and_scan(program, *objects, scan=scanning.scan):
     harness.run("gcc", "-O1", "-pthread", PROGRAMS / "driver.c", *objects, "-o", program)
     return scan(program, program.parent)
 
@@ -138,7 +138,8 @@ def judge_assembly(folder, seed, count):
     source, names = assembly.generate(seed, count)
     program = folder / f"assembly-{seed}"
     program.with_suffix(".s").write_text(source)
-    bounds = find_bounds(link_and_scan(program, program.with_suffix(".s")), "instructions", names)
+    scanned = link_and_scan(program, program.with_suffix(".s"), scan=scanning.scan_alone)
+    bounds = find_bounds(scanned, "instructions", names)
     arguments = {name: [pair for pair in assembly.arguments_for(name, 8)
                         if 0 < (evaluate(bound, pair) or 0) < MOST_ASSEMBLY_STEPS]
                  for name, bound in bounds.items() if bound["proved"]}

@@ -17,8 +17,7 @@ instruction call     45.5
 
 @pytest.fixture(scope="module")
 def scanned(program, tmp_path_factory):
-    return scanning.scan_alone(program(judging.PROGRAMS / "shapes.c"),
-                               tmp_path_factory.mktemp("shapes"))
+    return scanning.scan(program(judging.PROGRAMS / "shapes.c"), tmp_path_factory.mktemp("shapes"))
 
 
 def test_loops_multiply_through_nests_and_calls_and_a_branch_takes_its_costlier_side(scanned):
