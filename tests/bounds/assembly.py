@@ -59,7 +59,8 @@ class Writer:
             f"imul {one[wide]}, {other[wide]}, {self.constant(2)}",
             pick([f"movsxd {one[3]}, {other[2]}", f"movzx {one[2]}, {other[0]}",
                   f"movsx {one[wide]}, {other[1]}", f"xchg {one[width]}, {other[width]}"]),
-            f"cmp {one[wide]}, {self.source(wide)}; cmov{pick(CONDITIONS)} {one[wide]}, {other[wide]}"])
+            f"cmp {one[wide]}, {self.source(wide)}; "
+            f"cmov{pick(CONDITIONS)} {one[wide]}, {other[wide]}"])
 
     def loop(self, depth):
         pick, counter, width = self.chance.choice, self.place(), self.width()
@@ -92,7 +93,7 @@ class Writer:
         return [line for _ in range(length) for line in self.statement(depth)]
 
     def function(self):
-        """It begins with nothing unknown, and ends with a loop or a call that depends on the rest."""
+        """It begins with nothing unknown, and ends with a loop or a call."""
         places = [place[3] for place in REGISTERS[2:] + SLOTS]
         start = [f"mov {place}, {self.chance.choice(['rdi', 'rsi', 0, 6])}" for place in places]
         last = [f"call {self.chance.choice(self.callees)}"] \
@@ -100,16 +101,16 @@ class Writer:
         return [f".globl {self.name}", f".type {self.name}, @function", f"{self.name}:",
                 ".cfi_startproc", "push rbx", "sub rsp, 32", *start,
                 *self.block(0, self.chance.randint(0, 4)), *last, f".L{self.name}_end:",
-                "add rsp, 32", "pop rbx", "ret", ".cfi_endproc", f".size {self.name}, .-{self.name}"]
+                "add rsp, 32", "pop rbx", "ret", ".cfi_endproc",
+                f".size {self.name}, .-{self.name}"]
 
 
 # Callees whose bounds are in each reading of an argument, and in the difference of two.
-CALLEES = {f"count_{index}": f"{start}; 1: cmp {counter}, {limit}; j{end} 2f; inc {counter}; "
-                             "jmp 1b; 2: ret"
-           for index, (start, counter, limit, end) in enumerate(
-               (start, counter, limit, end) for end in ("ge", "ae")
-               for start, counter, limit in (("xor eax, eax", "eax", "edi"), ("nop", "edi", "esi"),
-                                             ("xor eax, eax", "rax", "rsi"), ("nop", "rsi", "rdi")))}
+COUNTERS = (("xor eax, eax", "eax", "edi"), ("nop", "edi", "esi"), ("xor eax, eax", "rax", "rsi"),
+            ("nop", "rsi", "rdi"))
+CALLEES = {f"count_{counter}_{end}":
+           f"{start}; 1: cmp {counter}, {limit}; j{end} 2f; inc {counter}; jmp 1b; 2: ret"
+           for end in ("ge", "ae") for start, counter, limit in COUNTERS}
 
 
 def generate(seed, count):

@@ -123,13 +123,15 @@ def judge_seed(folder, seed, count):
     for takes_locks, metric, measure in MEASURES:
         chosen = {build: [one for one in functions[build] if one.takes_locks == takes_locks]
                   for build in BUILDS}
-        bounds = find_bounds(scanned, metric, [one.name for some in chosen.values() for one in some])
+        bounds = find_bounds(scanned, metric,
+                             [one.name for some in chosen.values() for one in some])
         for build, some in chosen.items():
             scores[build] += judge(program, {one.name: bounds[one.name] for one in some},
                                    {one.name: generator.arguments_for(one, seed) for one in some},
                                    measure)
             for one in some:
-                scores[build] += Score(one.loops, one.loops - count_unresolved(one, bounds[one.name]))
+                unresolved = count_unresolved(one, bounds[one.name])
+                scores[build] += Score(one.loops, one.loops - unresolved)
     return scores
 
 

@@ -83,7 +83,8 @@ def test_prove_passes_only_for_all_inputs_and_else_gives_the_range(scanned, word
 
 
 def test_several_functions_have_one_bound_or_one_each(scanned):
-    both, each = harness.graphsh_json(scanned, "bound locks *table@shapes; bound locks *table@shapes --each")
+    both, each = harness.graphsh_json(
+        scanned, "bound locks *table@shapes; bound locks *table@shapes --each")
     assert both["formula"] == "arg1*arg2+13"
     assert {row["function"]: row["formula"] for row in each} == {
         "::table": "arg1*arg2+1", "::fixed_table": "13"}

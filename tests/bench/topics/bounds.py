@@ -1,4 +1,4 @@
-"""Bounds on seeded programs against their runs, and the share of real functions with a proved one."""
+"""Bounds on seeded programs against their runs, and the share of real functions proved."""
 
 import shutil
 
@@ -11,7 +11,8 @@ LEAST_RESOLVED = 0.8
 METRICS = "locks", "sends", "threads", "instructions"
 # The program to scan, and the module whose functions count.
 SERVERS = {"Redis": ("redis-server", "redis-*"), "nginx": ("/usr/sbin/nginx", "nginx"),
-           "memcached": ("memcached", "memcached"), "omniORB": (harness.BUILD / "samples/hello-server", "libomniORB4*")}
+           "memcached": ("memcached", "memcached"),
+           "omniORB": (harness.BUILD / "samples/hello-server", "libomniORB4*")}
 
 
 def judge_seeds(folder):
@@ -19,7 +20,7 @@ def judge_seeds(folder):
     scores = {" ".join(build): sum((one[build] for one in by_seed), judging.Score())
               for build in judging.BUILDS}
     total = scores["all"] = sum(scores.values(), judging.Score())
-    print_table(("build", "loops", "% resolved", "% of functions proved", "calls", "above the bound"),
+    print_table(("build", "loops", "% resolved", "% functions proved", "calls", "exceeded"),
                 *((name, score.loops, 100 * score.resolved / score.loops,
                    100 * score.proved / score.functions, score.calls, len(score.excesses))
                   for name, score in scores.items()))
