@@ -198,13 +198,14 @@ static bool has_low_bits_of_operand(const Atom *atom, unsigned bits)
            atom->bits >= bits;
 }
 
-/* An atom's operand is truncated already, so one more level at most is unwrapped for each width. */
+/* An atom's operand is truncated already, to the atom's own width. */
 Value value_truncate(Values *values, Value value, unsigned bits)
 {
-    const Atom *base = value_base(value);
     if (bits == 64)
         return value;
-    if (!value.sum || (base && !has_low_bits_of_operand(base, bits)))
+    const Addend *first = value.sum ? value.sum->terms : NULL;
+    if (!first || (value.sum->count == 1 && first->factor == 1 &&
+                   !has_low_bits_of_operand(first->atom, bits)))
         return (Value){value.sum, (uint64_t)sign_extended(value.constant, bits)};
     Value result = value_constant((uint64_t)sign_extended(value.constant, bits));
     for (uint32_t i = 0; value.sum && i < value.sum->count; i++) {
