@@ -73,8 +73,7 @@ static void put_passed(GByteArray *out, const Passed *passed)
     put_number(out, (most->is_known ? IS_KNOWN | most->count : 0u) |
                         (passed->is_copy ? IS_COPY : 0u) | (passed->has_least ? HAS_LEAST : 0u));
     for (unsigned i = 0; most->is_known && i < most->count; i++) {
-        const Parametric variable = most->variables[i];
-        put_number(out, variable.reading | variable.argument << 2u | variable.subtracted << 5u);
+        put_number(out, parametric_code(most->variables[i]));
         put_real(out, most->factors[i]);
     }
     if (most->is_known)
@@ -93,7 +92,7 @@ static Passed take_passed(Bytes *bytes)
         bytes_reject(bytes);
     for (unsigned i = 0; i < most->count && !bytes->bad; i++) {
         const uint32_t code = bytes_below(bytes, (SUMMARY_ARGUMENTS + 1) << 5);
-        most->variables[i] = (Parametric){code >> 2 & 7, code >> 5 & 7, code & 3};
+        most->variables[i] = parametric_of(code);
         most->factors[i] = take_real(bytes);
         if (most->variables[i].argument - 1u >= SUMMARY_ARGUMENTS || most->factors[i] <= 0)
             bytes_reject(bytes);

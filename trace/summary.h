@@ -28,6 +28,17 @@ typedef struct {
     uint8_t reading;
 } Parametric;
 
+/* From 1 to 255. */
+static inline uint32_t parametric_code(Parametric parametric)
+{
+    return (uint32_t)(parametric.subtracted << 5 | parametric.argument << 2 | parametric.reading);
+}
+
+static inline Parametric parametric_of(uint32_t code)
+{
+    return (Parametric){code >> 2 & 7, code >> 5 & 7, code & 3};
+}
+
 typedef struct {
     bool is_known;
     uint8_t count;

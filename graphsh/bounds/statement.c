@@ -73,11 +73,11 @@ static Reading covering(uint32_t readings)
 static const Polynomial *in_one_reading(VariableId variable, void *data)
 {
     const uint32_t *readings = data;
-    Parametric parametric = variable_parametric(variable);
+    Parametric parametric = parametric_of(variable);
     if (variable >= FIRST_UNKNOWN || parametric.subtracted)
         return polynomial_variable(variable, 1);
     parametric.reading = (uint8_t)covering(readings[parametric.argument]);
-    return polynomial_variable(variable_of(parametric), 1);
+    return polynomial_variable(parametric_code(parametric), 1);
 }
 
 static void merge_readings(Bound *bound)
@@ -85,7 +85,7 @@ static void merge_readings(Bound *bound)
     uint32_t readings[SUMMARY_ARGUMENTS + 1] = {0};
     g_autoptr(GArray) variables = list_variables(bound);
     FOR_EACH(VariableId, variable, variables) {
-        const Parametric parametric = variable_parametric(*variable);
+        const Parametric parametric = parametric_of(*variable);
         if (*variable < FIRST_UNKNOWN && !parametric.subtracted)
             readings[parametric.argument] |= 1u << parametric.reading;
     }
@@ -98,7 +98,7 @@ static char *name_difference(Parametric difference, const GArray *ids)
     static const char *const casts[] = {"int32", "uint32", "int64", "uint64"};
     const char *cast = casts[difference.reading];
     FOR_EACH(VariableId, id, ids) {
-        const Parametric other = variable_parametric(*id);
+        const Parametric other = parametric_of(*id);
         if (*id < FIRST_UNKNOWN && other.argument == difference.argument &&
             other.subtracted == difference.subtracted && other.reading != difference.reading)
             return g_strdup_printf("max(0,%s(arg%u)-%s(arg%u))", cast, difference.argument, cast,
@@ -109,7 +109,7 @@ static char *name_difference(Parametric difference, const GArray *ids)
 
 static StatementVariable describe_argument(VariableId id, const GArray *ids)
 {
-    const Parametric parametric = variable_parametric(id);
+    const Parametric parametric = parametric_of(id);
     const bool is_signed = reading_is_signed(parametric.reading);
     g_autofree char *type =
         g_strdup_printf("%s %d-bit integer", is_signed ? "a signed" : "an unsigned",

@@ -5,7 +5,7 @@ const Polynomial *polynomial_of_linear(const Linear *linear)
     const Polynomial *sum = polynomial_constant(linear->constant);
     for (unsigned i = 0; i < linear->count; i++) {
         g_autoptr(HeldPolynomial) term =
-            polynomial_variable(variable_of(linear->variables[i]), linear->factors[i]);
+            polynomial_variable(parametric_code(linear->variables[i]), linear->factors[i]);
         polynomial_add(&sum, term);
     }
     return sum;
@@ -32,7 +32,7 @@ static const Polynomial *replace_variable(VariableId variable, void *data)
     const Substitution *substitution = data;
     if (variable >= FIRST_UNKNOWN)
         return polynomial_variable(variable, 1);
-    const Parametric wanted = variable_parametric(variable);
+    const Parametric wanted = parametric_of(variable);
     const Passed *passed = &substitution->passed.at[wanted.argument - 1][wanted.reading];
     if (!passed->most.is_known)
         return unknown_argument(substitution, wanted);
@@ -42,7 +42,7 @@ static const Polynomial *replace_variable(VariableId variable, void *data)
     if (passed->is_copy && subtracted->is_copy) {
         const Parametric difference = {passed->most.variables[0].argument,
                                        subtracted->most.variables[0].argument, wanted.reading};
-        return polynomial_variable(variable_of(difference), 1);
+        return polynomial_variable(parametric_code(difference), 1);
     }
     if (!subtracted->has_least)
         return unknown_argument(substitution, wanted);

@@ -35,14 +35,4 @@ void unknowns_free(Unknowns *unknowns);
 VariableId unknowns_variable(Unknowns *unknowns, Unknown unknown);
 const Unknown *unknowns_get(const Unknowns *unknowns, VariableId variable);
 
-enum { FIRST_UNKNOWN = 1 << 8 }; /* variables below it are arguments */
-
-static inline VariableId variable_of(Parametric parametric)
-{
-    return (VariableId)(parametric.subtracted << 5 | parametric.argument << 2 | parametric.reading);
-}
-
-static inline Parametric variable_parametric(VariableId variable)
-{
-    return (Parametric){variable >> 2 & 7, variable >> 5 & 7, variable & 3};
-}
+enum { FIRST_UNKNOWN = 1 << 8 }; /* a variable below it is a parametric_code() */
