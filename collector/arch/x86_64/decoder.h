@@ -1,7 +1,7 @@
 /* Private to this folder. */
 #pragma once
 
-#include "machine_code.h"
+#include "control_transfer.h"
 
 #include <Zydis/Zydis.h>
 #include <stdbool.h>

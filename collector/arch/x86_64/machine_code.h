@@ -1,6 +1,8 @@
 /* Reads a module's machine code, as far as choosing functions needs. */
 #pragma once
 
+#include "control_transfer.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,8 +14,6 @@ typedef uint16_t RegisterSet;
 
 enum { CALLER_SAVED_REGISTERS = 0x0fc7 }; /* rax, rcx, rdx, rsi, rdi, and r8 to r11 */
 static const uint8_t ARGUMENT_NUMBERS[] = {7, 6, 2, 1, 8, 9}; /* rdi, rsi, rdx, rcx, r8, r9 */
-
-typedef enum { FLOW_ON, FLOW_CALL, FLOW_JUMP, FLOW_BRANCH, FLOW_RETURN } Flow;
 
 typedef struct {
     uint64_t next;
