@@ -102,7 +102,7 @@ static void *channels_new(Context *context)
         (Channels){.uses = ARRAY_OF(Use), .ends = ARRAY_OF(End), .deliveries = ARRAY_OF(Delivery)};
     const Use none = {.end = NO_ID};
     g_array_append_val(channels->uses, none);
-    g_autoptr(Traffic) traffic = traffic_new();
+    g_autoptr(Traffic) traffic = traffic_new(tree->address_map);
     add_calls(channels, tree, traffic);
     traffic_finish(traffic, channels->ends, channels->deliveries);
     index_deliveries(channels);

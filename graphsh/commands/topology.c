@@ -44,9 +44,10 @@ static json_t *describe(const Map *map, PartKind kind, PartId id, FigureWriter w
     if (kind == PART_NODE)
         json_object_update_new(
             object,
-            json_pack("{s:s?, s:s?, s:s?, s:b, s:b, s:b}", "process", part->process, "program",
+            json_pack("{s:s?, s:s?, s:s?, s:b, s:b, s:b, s:b}", "process", part->process, "program",
                       text_or_null(part->program), "host", text_or_null(part->host), "untraced",
-                      part->is_untraced, "outside", part->is_outside, "cpu_complete", has_all_cpu));
+                      part->is_untraced && !part->is_unpaired, "unpaired", part->is_unpaired,
+                      "outside", part->is_outside, "cpu_complete", has_all_cpu));
     if (kind == PART_EDGE)
         json_object_set_new(object, "channels", *channels ? json_string(channels) : json_null());
     return object;
@@ -128,9 +129,10 @@ static void add_remark(GString *remark, uint64_t count, const char *text)
 static const char *remark_on(const PartRows *listing, const MapPart *part)
 {
     if (listing->kind == PART_NODE)
-        return part->is_untraced  ? "(untraced)"
-               : part->is_outside ? "(not in this graph)"
-                                  : part->process;
+        return part->is_unpaired   ? "(unpaired)"
+               : part->is_untraced ? "(untraced)"
+               : part->is_outside  ? "(not in this graph)"
+                                   : part->process;
     g_autofree char *channels = map_list_channels(part);
     g_string_assign(listing->remark, channels);
     add_remark(listing->remark, part->by_reads, "counted by reads");

@@ -30,8 +30,9 @@ typedef struct {
 
 struct InputFiles {
     TraceSet *traces;
-    GArray *others; /* of InputFile */
-    Scan *scan;     /* or NULL; the first tree that is loaded takes it */
+    Scan *scan;          /* or NULL; the first tree that is loaded takes it */
+    GArray *others;      /* of InputFile */
+    GStringChunk *paths; /* of the files in folders */
     bool has_read_stdin;
 };
 
@@ -164,13 +165,45 @@ static bool import(FileLoader *loader, InputFile *file, GError **error)
     return name_file(file, error);
 }
 
-InputFiles *input_files_open(const char *const *paths, GError **error)
+static int compare_names(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+static bool sort_folder(InputFiles *files, const char *folder, GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    if (!listing)
+        return fail(error, "cannot read %s: %s", folder, g_strerror(errno));
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(listing));)
+        if (name[0] != '.' &&
+            (g_str_has_suffix(name, ".heddle") || g_str_has_suffix(name, ".heddle.gz")))
+            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+    if (paths->len == 0)
+        return fail(error, "%s is a directory with no .heddle file", folder);
+    g_ptr_array_sort(paths, compare_names);
+    for (guint i = 0; i < paths->len; i++)
+        if (!sort_file(files, g_string_chunk_insert(files->paths, paths->pdata[i]), error))
+            return false;
+    return true;
+}
+
+static bool is_folder(const char *path)
+{
+    return strcmp(path, STANDARD_INPUT_PATH) != 0 && g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+InputFiles *input_files_open(const char *const *paths, const AddressMap *address_map,
+                             GError **error)
 {
     g_autoptr(InputFiles) files = g_new(InputFiles, 1);
-    *files = (InputFiles){.traces = trace_set_new(), .others = ARRAY_OF(InputFile)};
+    *files = (InputFiles){.traces = trace_set_new(address_map),
+                          .others = ARRAY_OF(InputFile),
+                          .paths = g_string_chunk_new(1 << 12)};
     g_array_set_clear_func(files->others, file_clear);
     for (; *paths; paths++)
-        if (!sort_file(files, *paths, error))
+        if (!(is_folder(*paths) ? sort_folder : sort_file)(files, *paths, error))
             return NULL;
     return g_steal_pointer(&files);
 }
@@ -180,6 +213,7 @@ void input_files_free(InputFiles *files)
     trace_set_free(files->traces);
     g_clear_pointer(&files->scan, scan_free);
     g_array_unref(files->others);
+    g_string_chunk_free(files->paths);
     g_free(files);
 }
 
@@ -223,6 +257,6 @@ CallTree *input_files_load(InputFiles *files, const LoadOptions *options, TraceW
 CallTree *load_files(const char *const *paths, const LoadOptions *options, GPtrArray *warnings,
                      GError **error)
 {
-    g_autoptr(InputFiles) files = input_files_open(paths, error);
+    g_autoptr(InputFiles) files = input_files_open(paths, options->address_map, error);
     return files ? input_files_load(files, options, WHOLE_TRACE, warnings, error) : NULL;
 }

@@ -5,17 +5,19 @@
 
 #define STANDARD_INPUT_PATH "-"
 
-/* For the files that are not Heddle's own. Either may be NULL. */
+/* Each may be NULL. The first two are for the files that are not Heddle's own. */
 typedef struct {
-    const char *format; /* else each file's content tells */
-    const char *event;  /* a perf event, or a sample type of pprof */
+    const char *format;            /* else each file's content tells */
+    const char *event;             /* a perf event, or a sample type of pprof */
+    const AddressMap *address_map; /* outlives every tree */
 } LoadOptions;
 
 /* Files that are open, and not yet read. */
 typedef struct InputFiles InputFiles;
 
-/* `paths` ends with NULL, and outlives the result. */
-InputFiles *input_files_open(const char *const *paths, GError **error);
+/* `paths` ends with NULL, and outlives the result. A folder stands for its *.heddle files. */
+InputFiles *input_files_open(const char *const *paths, const AddressMap *address_map,
+                             GError **error);
 void input_files_free(InputFiles *files);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputFiles, input_files_free)
 

@@ -15,6 +15,7 @@ typedef struct {
 
 struct TraceSet {
     GArray *members;
+    const AddressMap *address_map;
     uint64_t start_ns, end_ns, realtime_ns;
 };
 
@@ -30,10 +31,11 @@ static void clear_member(void *element)
     g_clear_pointer(&member->milestones, g_array_unref);
 }
 
-TraceSet *trace_set_new(void)
+TraceSet *trace_set_new(const AddressMap *address_map)
 {
     TraceSet *set = g_new(TraceSet, 1);
-    *set = (TraceSet){.members = ARRAY_OF(SetMember), .start_ns = UINT64_MAX};
+    *set = (TraceSet){
+        .members = ARRAY_OF(SetMember), .address_map = address_map, .start_ns = UINT64_MAX};
     g_array_set_clear_func(set->members, clear_member);
     return set;
 }
@@ -129,7 +131,7 @@ bool trace_set_read(const TraceSet *set, TraceWindow window, TreeBuilder *builde
             has_failed = true;
         }
     }
-    return !has_failed && traces_read(traces, builder, warnings, error);
+    return !has_failed && traces_read(traces, set->address_map, builder, warnings, error);
 }
 
 bool trace_set_outline(TraceSet *set, GError **error)

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "graphsh/model/builder.h"
+#include "graphsh/traffic/address_map.h"
 #include "trace/reader.h"
 
 typedef struct TraceSet TraceSet;
 
-TraceSet *trace_set_new(void);
+TraceSet *trace_set_new(const AddressMap *address_map); /* which may be NULL, and is borrowed */
 void trace_set_free(TraceSet *set);
 
 /* Takes the file. `name` is for messages, and outlives the set. */

@@ -288,42 +288,52 @@ static const TraceNote *next_mark(Source *source)
     return NULL;
 }
 
+typedef enum { ITEM_MARK, ITEM_CALL, ITEM_SAMPLE } ItemKind;
+
 /* What comes next, of all that the sources hold. */
 typedef struct {
     Source *source; /* NULL at the end */
-    enum { ITEM_MARK, ITEM_CALL, ITEM_SAMPLE } kind;
+    ItemKind kind;
     uint64_t time_ns;
     uint64_t until_ns; /* when anything else is due */
 } NextItem;
 
-/* Of two at the same time, the one that was offered first is kept. */
-static void offer(NextItem *item, NextItem rival)
+static const NextItem NO_ITEM = {.time_ns = UINT64_MAX, .until_ns = UINT64_MAX};
+
+/* Of two at the same time, the first. */
+static NextItem earlier_item(NextItem first, NextItem second)
 {
-    rival.time_ns += rival.source->origin_ns;
-    if (item->source && item->time_ns <= rival.time_ns) {
-        item->until_ns = MIN(item->until_ns, rival.time_ns);
-    } else {
-        rival.until_ns = item->time_ns;
-        *item = rival;
-    }
+    const bool first_wins = !second.source || (first.source && first.time_ns <= second.time_ns);
+    NextItem item = first_wins ? first : second;
+    item.until_ns = MIN(item.until_ns, first_wins ? second.time_ns : first.time_ns);
+    return item;
 }
 
-static NextItem next_turn(GArray *sources)
+static void offer(NextItem *item, Source *source, ItemKind kind, uint64_t time_ns)
 {
-    NextItem item = {.time_ns = UINT64_MAX};
-    for (guint i = 0; i < sources->len; i++) {
-        Source *source = &g_array_index(sources, Source, i);
-        const TraceNote *mark = next_mark(source);
-        if (mark)
-            offer(&item, (NextItem){source, ITEM_MARK, .time_ns = mark->time_ns});
-        if (source->next)
-            offer(&item, (NextItem){source, ITEM_CALL, .time_ns = source->next->start_ns});
-        if (source->next_sample < source->samples) {
-            const TraceSample *sample = trace_sample(source->trace, source->next_sample);
-            offer(&item, (NextItem){source, ITEM_SAMPLE, .time_ns = sample->time_ns});
-        }
-    }
+    *item = earlier_item(*item, (NextItem){source, kind, source->origin_ns + time_ns, UINT64_MAX});
+}
+
+static NextItem next_of(Source *source)
+{
+    NextItem item = NO_ITEM;
+    const TraceNote *mark = next_mark(source);
+    if (mark)
+        offer(&item, source, ITEM_MARK, mark->time_ns);
+    if (source->next)
+        offer(&item, source, ITEM_CALL, source->next->start_ns);
+    if (source->next_sample < source->samples)
+        offer(&item, source, ITEM_SAMPLE,
+              trace_sample(source->trace, source->next_sample)->time_ns);
     return item;
+}
+
+/* A tournament: node n has the earlier of nodes 2n and 2n + 1, so that node 1 has what is next. */
+static void enter_source(NextItem *nodes, size_t leaf, Source *source)
+{
+    nodes[leaf] = next_of(source);
+    for (size_t node = leaf / 2; node > 0; node /= 2)
+        nodes[node] = earlier_item(nodes[2 * node], nodes[2 * node + 1]);
 }
 
 static bool take_turn(const NextItem *item, TreeBuilder *builder, GError **error)
@@ -337,11 +347,33 @@ static bool take_turn(const NextItem *item, TreeBuilder *builder, GError **error
     return true;
 }
 
-bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warnings, GError **error)
+static bool merge_sources(GArray *sources, TreeBuilder *builder, GError **error)
+{
+    Source *all = (Source *)sources->data;
+    size_t leaves = 1;
+    while (leaves < sources->len)
+        leaves *= 2;
+    g_autofree NextItem *nodes = g_new(NextItem, 2 * leaves);
+    for (size_t node = 0; node < 2 * leaves; node++)
+        nodes[node] = NO_ITEM;
+    for (guint i = 0; i < sources->len; i++)
+        enter_source(nodes, leaves + i, &all[i]);
+    for (Source *source; (source = nodes[1].source);) {
+        if (!take_turn(&nodes[1], builder, error))
+            return false;
+        enter_source(nodes, leaves + (size_t)(source - all), source);
+        progress_advance(builder_stack_count(builder));
+    }
+    return true;
+}
+
+bool traces_read(const GPtrArray *traces, const AddressMap *address_map, TreeBuilder *builder,
+                 GPtrArray *warnings, GError **error)
 {
     g_autoptr(GArray) sources = ARRAY_OF(Source);
     g_array_set_clear_func(sources, source_clear);
-    g_autofree uint64_t *origins_ns = clocks_align(traces, warnings);
+    builder_set_address_map(builder, address_map);
+    g_autofree uint64_t *origins_ns = clocks_align(traces, address_map, warnings);
     g_autoptr(RoutineNames) routines = routine_names_new(builder_stacks(builder));
     uint64_t stacks = 0;
     for (guint i = 0; i < traces->len; i++) {
@@ -351,11 +383,8 @@ bool traces_read(const GPtrArray *traces, TreeBuilder *builder, GPtrArray *warni
         stacks += (uint64_t)trace_summary(source.trace)->calls + source.samples;
     }
     progress_begin("building the call tree", stacks);
-    for (NextItem item; (item = next_turn(sources)).source;) {
-        if (!take_turn(&item, builder, error))
-            return false;
-        progress_advance(builder_stack_count(builder));
-    }
+    if (!merge_sources(sources, builder, error))
+        return false;
     for (guint i = 0; i < sources->len; i++) {
         Source *source = &g_array_index(sources, Source, i);
         for (ThreadId id = 0; id < trace_summary(source->trace)->threads; id++)

@@ -115,6 +115,11 @@ void builder_keep_trace(TreeBuilder *builder, Trace *trace)
     g_ptr_array_add(builder->tree->traces, trace);
 }
 
+void builder_set_address_map(TreeBuilder *builder, const AddressMap *map)
+{
+    builder->tree->address_map = map;
+}
+
 void builder_begin_import(TreeBuilder *builder)
 {
     builder->imports++;

@@ -15,6 +15,7 @@ uint64_t builder_stack_count(const TreeBuilder *builder); /* the evidence so far
 
 /* The tree will close it. */
 void builder_keep_trace(TreeBuilder *builder, Trace *trace);
+void builder_set_address_map(TreeBuilder *builder, const AddressMap *map);
 
 /* Call before each file that is no trace, and after all traces. */
 void builder_begin_import(TreeBuilder *builder);

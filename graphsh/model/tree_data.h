@@ -8,6 +8,8 @@
 
 /* The sequence number. A parent's is below its children's, and siblings ascend in time. */
 typedef uint32_t InvocationId;
+typedef struct AddressMap AddressMap; /* graphsh/traffic/ defines it */
+
 /* These count from 0 across all inputs, so they differ from the ids within any one trace. */
 typedef uint32_t TreeFunctionId;
 typedef uint32_t TreeSiteId;
@@ -155,7 +157,8 @@ typedef struct {
     GArray *mark_table;     /* of TreeMark */
     GStringChunk *strings;
     GPtrArray *traces;
-    struct Scan *scan; /* or NULL */
+    struct Scan *scan;             /* or NULL */
+    const AddressMap *address_map; /* the user's, or NULL; it outlives the tree */
     LockEvidence *lock_evidence;
     Memo *indexes; /* by TreeIndex */
 } CallTree;

@@ -36,6 +36,10 @@ static const char *const texts[REQUEST_DOUBT_COUNT] = {
         "the window shows too little of how work passes between threads; try a longer one",
     [REQUEST_DOUBT_WINDOW_SIDE] =
         "the protocol is unknown, and the window does not show which end is the server's",
+    [REQUEST_DOUBT_TRANSLATED] =
+        "its way through address translation is inferred from sizes and times",
+    [REQUEST_DOUBT_UNDECIDED_PEER] =
+        "it may lead on through address translation, but several connections fit",
 };
 
 const char *request_doubt_text(RequestDoubt doubt)

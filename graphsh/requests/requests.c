@@ -9,11 +9,22 @@
 #include "graphsh/requests/segments.h"
 #include "graphsh/requests/window_doubts.h"
 
+static RequestDoubts doubts_of_translation(const Requests *requests, const Exchange *exchange)
+{
+    static const RequestDoubts doubts[] = {
+        [TRANSLATION_INFERRED] = 1U << REQUEST_DOUBT_TRANSLATED,
+        [TRANSLATION_UNDECIDED] = 1U << REQUEST_DOUBT_UNDECIDED_PEER,
+    };
+    return doubts[channels_end(requests->channels, exchange->end)->translation];
+}
+
 /* A request's parent is the owner of the same exchange at its client's end. */
 static void find_parent(Requests *requests, const Labelling *labelling, RequestId id)
 {
     Request *request = &requests->all[id];
-    const ExchangeId peer = exchanges_get(requests->exchanges, request->exchange)->peer;
+    const Exchange *exchange = exchanges_get(requests->exchanges, request->exchange);
+    request->doubts |= doubts_of_translation(requests, exchange);
+    const ExchangeId peer = exchange->peer;
     const SegmentLabel label = peer == NO_ID ? NO_LABEL : labelling->exchanges[peer];
     if (label.certainty != CERTAINTY_NONE && (label.certainty != CERTAINTY_SURE || label.is_batch))
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_PARENT);
@@ -47,6 +58,7 @@ static void doubt_unpaired_calls(Requests *requests, const Labelling *labelling)
         if (call->is_incoming || label.owner == NO_ID || label.is_batch)
             continue;
         RequestDoubts *doubts = &requests->all[label.owner].doubts;
+        *doubts |= doubts_of_translation(requests, call);
         if (call->peer != NO_ID) {
             if (exchanges_get(requests->exchanges, call->peer)->doubts &
                 request_doubt_bit(REQUEST_DOUBT_PARENT))

@@ -1,6 +1,7 @@
 #include "common/fail.h"
 #include "common/release.h"
 #include "common/sizes.h"
+#include "graphsh/import/address_rules.h"
 #include "graphsh/import/load.h"
 #include "graphsh/import/window_times.h"
 #include "graphsh/shell/console.h"
@@ -24,6 +25,7 @@ enum {
     OPTION_TO,
     OPTION_THREAD,
     OPTION_MEMORY,
+    OPTION_ADDRESS_MAP,
     OPTION_VERSION
 };
 
@@ -31,7 +33,7 @@ static const char usage[] =
     "usage: graphsh [FILE...] [-e COMMANDS] [-f SCRIPT] [--json | --csv] [OPTION...]\n"
     "\n"
     "Rebuilds the call tree of Heddle traces and other tools' stacks, and untangles it.\n"
-    "A FILE of - is standard input.\n"
+    "A FILE of - is standard input, and a folder stands for its .heddle files.\n"
     "\n"
     "  -e COMMANDS    run commands, separated by ;\n"
     "  -f SCRIPT      run a script\n"
@@ -42,6 +44,10 @@ static const char usage[] =
     "  --to TIME      and up to this time\n"
     "  --thread TID   load only this thread's calls; repeatable\n"
     "  --memory SIZE  what a search for the slowest requests may use (2G)\n"
+    "  --address-map FROM=TO|FILE\n"
+    "                 what clients know as FROM is TO at the server, each an address or "
+    "ADDRESS:PORT;\n"
+    "                 or a file of such rules, or of conntrack's lines; repeatable\n"
     "  --format NAME  read the files in this format, whatever they look like:\n"
     "                 gdb, lldb, eu-stack, coredumpctl, sanitizer, perf, bpftrace, strace,\n"
     "                 jstack, jcmd-json, go, folded or pprof\n"
@@ -61,7 +67,8 @@ typedef struct {
 typedef struct {
     GPtrArray *files;
     LoadOptions load;
-    const char *from, *to; /* or NULL */
+    AddressMap *address_map; /* which `load` has once it is given a rule */
+    const char *from, *to;   /* or NULL */
     TraceWindow window;
     uint64_t search_bytes;
     LongInput long_input;
@@ -91,6 +98,13 @@ static bool add_thread(CommandLine *given, const char *text, GError **error)
     return true;
 }
 
+static bool add_address_rules(CommandLine *given, const char *value, GError **error)
+{
+    given->load.address_map = given->address_map;
+    protected_files_add(value);
+    return address_rules_add(given->address_map, value, error);
+}
+
 static bool parse_command_line(int count, char **words, CommandLine *given, GError **error)
 {
     static const struct option options[] = {
@@ -102,6 +116,7 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         {"to", required_argument, NULL, OPTION_TO},
         {"thread", required_argument, NULL, OPTION_THREAD},
         {"memory", required_argument, NULL, OPTION_MEMORY},
+        {"address-map", required_argument, NULL, OPTION_ADDRESS_MAP},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, OPTION_VERSION},
         {0},
@@ -111,8 +126,10 @@ static bool parse_command_line(int count, char **words, CommandLine *given, GErr
         int option = getopt_long(count, words, "-:e:f:h", options, NULL);
         if (option == -1)
             break;
-        if (option == OPTION_THREAD || option == OPTION_MEMORY) {
-            if (!(option == OPTION_THREAD ? add_thread : set_memory)(given, optarg, error))
+        if (option == OPTION_THREAD || option == OPTION_MEMORY || option == OPTION_ADDRESS_MAP) {
+            if (!(option == OPTION_THREAD   ? add_thread
+                  : option == OPTION_MEMORY ? set_memory
+                                            : add_address_rules)(given, optarg, error))
                 return false;
             continue;
         }
@@ -182,7 +199,8 @@ static bool only_searches(const GArray *actions)
 /* What is too long to load stays open, and the tree is then empty. */
 static CallTree *read_files(CommandLine *given, GPtrArray *warnings, GError **error)
 {
-    g_autoptr(InputFiles) files = input_files_open((const char *const *)given->files->pdata, error);
+    g_autoptr(InputFiles) files =
+        input_files_open((const char *const *)given->files->pdata, given->load.address_map, error);
     if (!files || !choose_window(given, files, error))
         return NULL;
     if (!input_files_first_other(files) &&
@@ -249,7 +267,9 @@ static bool run(int count, char **words, CheckCounts *checks, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) actions = ARRAY_OF(Action);
+    g_autoptr(AddressMap) address_map = address_map_new();
     CommandLine given = {.files = files,
+                         .address_map = address_map,
                          .actions = actions,
                          .window = WHOLE_TRACE,
                          .search_bytes = DEFAULT_SEARCH_BYTES};

@@ -43,8 +43,9 @@ typedef struct {
     const char *process;      /* the name of its processes' first threads; NULL if it is in none */
     bool lacks_cpu;           /* some thread of it gave no last reading */
     bool is_untraced;
-    bool is_client;  /* an untraced peer that spoke first */
-    bool is_outside; /* the graph has none of it, and it is here as the far end of an edge */
+    bool is_unpaired; /* such a peer, which may be traced after all behind address translation */
+    bool is_client;   /* an untraced peer that spoke first */
+    bool is_outside;  /* the graph has none of it, and it is here as the far end of an edge */
 
     /* Of an edge or a creation. */
     PartId from, to;

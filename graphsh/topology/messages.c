@@ -114,13 +114,14 @@ static FarEnd find_far_end(const Counter *counter, EndId id, bool reads)
     const EndUse *use = &counter->uses[peer];
     const TaskId mover = reads ? use->reader : use->writer;
     const End *end = channels_end(counter->channels, peer);
+    const bool is_translated = end->translation == TRANSLATION_INFERRED;
     if (mover != NO_ID || end->kind == CHANNEL_EVENTFD)
-        return (FarEnd){mover, false};
+        return (FarEnd){mover, is_translated};
     if (end->kind == CHANNEL_PIPE)
         return (FarEnd){use->has_other_users ? NO_ID : use->stream_user, true};
     if (end->opening == OPENED_AS_PAIR)
         return (FarEnd){reads ? use->writer : use->reader, false};
-    return (FarEnd){use->holder, false};
+    return (FarEnd){use->holder, is_translated};
 }
 
 static PartId untraced_node(const Counter *counter, EndId id, PartId near)
@@ -150,7 +151,9 @@ static PartId untraced_node(const Counter *counter, EndId id, PartId near)
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_CONNECTIONS] = 0;
         map->is_supplied[FIGURE_CONNECTIONS] = true;
     }
-    map_part(map, PART_NODE, use->peer)->figures[FIGURE_CONNECTIONS]++;
+    MapPart *node = map_part(map, PART_NODE, use->peer);
+    node->figures[FIGURE_CONNECTIONS]++;
+    node->is_unpaired |= end->translation == TRANSLATION_UNDECIDED;
     return use->peer;
 }
 

@@ -11,10 +11,20 @@ const char *address_port(const char *address)
     return colon ? colon : address + strlen(address);
 }
 
-bool address_has_high_port(const char *address)
+uint16_t address_port_number(const char *address)
 {
     const char *port = address_port(address);
-    return *port && g_ascii_strtoull(port + 1, NULL, 10) >= FIRST_EPHEMERAL_PORT;
+    return *port ? (uint16_t)g_ascii_strtoull(port + 1, NULL, 10) : 0;
+}
+
+char *address_interface(const char *address)
+{
+    return g_strndup(address, (size_t)(address_port(address) - address));
+}
+
+bool address_has_high_port(const char *address)
+{
+    return address_port_number(address) >= FIRST_EPHEMERAL_PORT;
 }
 
 bool address_is_wildcard(const char *address)

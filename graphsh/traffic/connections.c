@@ -67,15 +67,11 @@ static bool is_before(const Traffic *traffic, const EndState *a, const EndState 
            trace_process(input->trace, 0)->origin != ORIGIN_ATTACH;
 }
 
-static bool may_leave_network(const End *end)
-{
-    return !address_is_local(end->remote) && !address_same_interface(end->local, end->remote);
-}
-
 static bool can_pair(const EndState *a, const EndState *b)
 {
     return (a->end.opening == OPENED_UNSEEN || a->end.opening != b->end.opening) &&
-           (shares_network(a, b) || may_leave_network(&a->end));
+           (shares_network(a, b) || end_may_leave_network(&a->end) || a->mapped.client ||
+            b->mapped.client);
 }
 
 /* A pair of ports serves one connection at a time. If one side has more ends, some peers were not
@@ -147,7 +143,8 @@ static void pair_by_order(Traffic *traffic, const Unpaired *connects, uint32_t c
 
 static bool describe_ports(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
-    const char *local = state->end.local, *remote = state->end.remote;
+    const char *local = state->mapped.client ?: state->end.local;
+    const char *remote = state->mapped.server ?: state->end.remote;
     if (state->end.kind != CHANNEL_TCP || remote[0] == '\0')
         return false;
     /* A connect to 0.0.0.0 that was still in progress is known only as the program spelled it. */
@@ -177,7 +174,7 @@ static bool describe_on_host(const Traffic *traffic, const EndState *state, Unpa
 
 static bool describe_abroad(const Traffic *traffic, const EndState *state, Unpaired *entry)
 {
-    return may_leave_network(&state->end) && describe_ports(traffic, state, entry);
+    return end_may_leave_network(&state->end) && describe_ports(traffic, state, entry);
 }
 
 /* The kernel names no peer before it is accepted or after it has closed, but it keeps the pid. */
@@ -258,15 +255,25 @@ static void find_accepted(Traffic *traffic)
     }
 }
 
+static void pair_by_addresses(Traffic *traffic)
+{
+    pair_groups(traffic, describe_in_network, pair_by_time);
+    pair_groups(traffic, describe_on_host, pair_across_networks);
+    if (traffic->inputs->len > 1)
+        pair_groups(traffic, describe_abroad, pair_across_hosts);
+}
+
 void connections_pair(Traffic *traffic)
 {
     find_accepted(traffic);
     pair_by_identity(traffic);
     pair_groups(traffic, describe_path, pair_by_order);
-    pair_groups(traffic, describe_in_network, pair_by_time);
-    pair_groups(traffic, describe_on_host, pair_across_networks);
-    if (traffic->inputs->len > 1)
-        pair_groups(traffic, describe_abroad, pair_across_hosts);
+    pair_by_addresses(traffic);
+    if (traffic->address_map) {
+        mapped_ends_find(traffic);
+        pair_by_addresses(traffic);
+    }
+    translation_pair(traffic);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         EndState *state = end_at(traffic, id);
         if (state->end.kind != CHANNEL_PIPE)

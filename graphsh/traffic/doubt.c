@@ -9,6 +9,8 @@ static const char *const texts[DOUBT_COUNT] = {
     [DOUBT_UNTRACED_READER] = "some bytes went to reads that were not recorded",
     [DOUBT_URGENT_DATA] = "urgent data may have left the stream",
     [DOUBT_PEER] = "several connections fit, and they were paired by order and time",
+    [DOUBT_TRANSLATED] =
+        "the addresses were translated, so the ends were paired by sizes and times",
     [DOUBT_WRITERS] = "several writes ran at once",
     [DOUBT_READERS] = "several reads ran at once",
     [DOUBT_DATAGRAMS] = "the datagrams sent and received differ, so times and sizes were matched",

@@ -13,6 +13,13 @@ typedef enum {
     OPENED_AS_PAIR,
 } Opening;
 
+/* What sizes and times show of an end that no addresses pair. */
+typedef enum {
+    TRANSLATION_NONE,
+    TRANSLATION_INFERRED,  /* its peer */
+    TRANSLATION_UNDECIDED, /* that its peer may be traced, but not which end it is */
+} Translation;
+
 /* One end of a channel, which is the same through dup, fork and exec. An unconnected datagram
  * socket has an end for each address that it talks to. An eventfd is its own peer. */
 typedef struct {
@@ -21,6 +28,7 @@ typedef struct {
     InvocationId opened_by;     /* the accept, connect or pair; or NO_ID */
     EndId peer;                 /* NO_ID unless it is traced */
     const char *local, *remote; /* or "" */
+    Translation translation;
 } End;
 
 /* Pipes and eventfds carry hand-offs, not requests. */

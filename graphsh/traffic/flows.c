@@ -6,15 +6,10 @@
 
 enum { KINDS = TRANSFER_EMPTY + 1 };
 
-static uint64_t order_ns(const Transfer *transfer)
-{
-    return transfer->kind == TRANSFER_WRITE ? transfer->start_ns : transfer->end_ns;
-}
-
 static int compare_transfers(const void *left, const void *right)
 {
     const Transfer *a = left, *b = right;
-    return COMPARE(order_ns(a), order_ns(b)) ?: COMPARE(a->id, b->id);
+    return COMPARE(transfer_order_ns(a), transfer_order_ns(b)) ?: COMPARE(a->id, b->id);
 }
 
 static void sort_transfers(Transfer *transfers, uint32_t count)
@@ -31,6 +26,8 @@ void flow_deliver(Flow *flow, const Transfer *write, const Transfer *read, uint6
 {
     if (!doubt && MAX(read->end_ns, write->start_ns) >= flow->gap_ns)
         doubt = DOUBT_GAP;
+    if (flow->is_translated && (!doubt || doubt == DOUBT_TIMING))
+        doubt = DOUBT_TRANSLATED;
     const Delivery delivery = {.write = write->id,
                                .read = read->id,
                                .bytes = bytes,
@@ -112,24 +109,25 @@ static void match_flow(Flow *flow, const EndState *inbox)
 {
     judge_users(flow, flow->writes, flow->write_count, inbox->host);
     judge_users(flow, flow->reads, flow->read_count, inbox->host);
+    flow->is_translated = inbox->end.translation == TRANSLATION_INFERRED;
     if (inbox->end.kind == CHANNEL_EVENTFD)
         counters_match(flow);
     else if (is_datagram(inbox->end.kind))
         datagrams_match(flow);
     else
-        streams_match(flow);
+        streams_match(flow, inbox);
 }
 
 /* SIZE_MAX for a write to something that is not traced. */
-static size_t bucket_of(const Traffic *traffic, const Transfer *transfer)
+static size_t flow_bucket_of(const Traffic *traffic, const Transfer *transfer)
 {
     const EndState *state = end_at(traffic, transfer->end);
     const EndId flow = transfer->kind == TRANSFER_WRITE ? state->outbox : state->inbox;
     return flow == NO_ID ? SIZE_MAX : (size_t)flow * KINDS + transfer->kind;
 }
 
-/* Indexes of transfers by bucket. Bucket b has those from bounds[b] up to bounds[b + 1]. */
-static uint32_t *fill_buckets(const Traffic *traffic, uint32_t *bounds, size_t buckets)
+uint32_t *transfers_fill_buckets(const Traffic *traffic, BucketOf *bucket_of, uint32_t *bounds,
+                                 size_t buckets)
 {
     const Transfer *all = (const Transfer *)traffic->transfers->data;
     for (uint32_t i = 0; i < traffic->transfers->len; i++)
@@ -137,7 +135,7 @@ static uint32_t *fill_buckets(const Traffic *traffic, uint32_t *bounds, size_t b
             bounds[bucket_of(traffic, &all[i])]++;
     for (size_t bucket = 1; bucket <= buckets; bucket++)
         bounds[bucket] += bounds[bucket - 1];
-    uint32_t *order = g_new(uint32_t, bounds[buckets]);
+    uint32_t *order = g_new(uint32_t, bounds[buckets] + 1);
     for (uint32_t i = traffic->transfers->len; i-- > 0;)
         if (bucket_of(traffic, &all[i]) != SIZE_MAX)
             order[--bounds[bucket_of(traffic, &all[i])]] = i;
@@ -148,7 +146,7 @@ void flows_match(Traffic *traffic, GArray *deliveries)
 {
     const size_t buckets = (size_t)traffic->ends->len * KINDS;
     g_autofree uint32_t *bounds = g_new0(uint32_t, buckets + 1);
-    g_autofree uint32_t *order = fill_buckets(traffic, bounds, buckets);
+    g_autofree uint32_t *order = transfers_fill_buckets(traffic, flow_bucket_of, bounds, buckets);
     g_autoptr(GArray) gathered = ARRAY_OF(Transfer);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const uint32_t *bound = &bounds[(size_t)id * KINDS];

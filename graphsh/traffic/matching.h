@@ -2,6 +2,8 @@
 #pragma once
 
 #include "graphsh/completeness/gaps.h"
+#include "graphsh/traffic/address_map.h"
+#include "graphsh/traffic/addresses.h"
 #include "graphsh/traffic/ends.h"
 
 typedef struct {
@@ -28,6 +30,9 @@ typedef struct {
     bool listens;
     bool reads_unnamed; /* it took a datagram without learning from whom */
     Doubt doubt;        /* of all that passes through it */
+    Endpoints mapped; /* a client's addresses as the user's map says its peer sees them; or NULL */
+    bool has_shift;
+    int64_t shift; /* the offset among its peer's writes of the first byte that it read */
 } EndState;
 
 typedef enum {
@@ -47,10 +52,13 @@ typedef struct {
 } Transfer;
 
 typedef struct Traffic {
+    const AddressMap *address_map;
     GArray *inputs, *ends, *transfers;
+    GHashTable *by_trace;    /* the index among the inputs */
     GHashTable *by_identity; /* the latest EndId by host and kind, and identity */
     GHashTable *by_address;  /* EndId by datagram socket and interned address */
     GStringChunk *strings;
+    bool has_given_up;
 } Traffic;
 
 /* One direction of a channel. */
@@ -61,6 +69,7 @@ typedef struct {
     const Transfer *empties; /* by end */
     uint32_t write_count, read_count, empty_count;
     bool one_clock;
+    bool is_translated;
     Doubt doubt;     /* of the whole, before anything is matched */
     uint64_t gap_ns; /* when events were first lost in its life, or UINT64_MAX */
     GArray *deliveries;
@@ -81,6 +90,22 @@ static inline TraceEnds *input_at(const Traffic *traffic, uint32_t index)
 static inline bool shares_network(const EndState *a, const EndState *b)
 {
     return a->host == b->host && (a->network == b->network || !a->network || !b->network);
+}
+
+static inline bool end_is_unpaired_tcp(const EndState *state)
+{
+    return state->end.kind == CHANNEL_TCP && state->end.peer == NO_ID && !state->listens &&
+           state->end.remote[0] != '\0';
+}
+
+static inline bool end_may_leave_network(const End *end)
+{
+    return !address_is_local(end->remote) && !address_same_interface(end->local, end->remote);
+}
+
+static inline uint64_t transfer_order_ns(const Transfer *transfer)
+{
+    return transfer->kind == TRANSFER_WRITE ? transfer->start_ns : transfer->end_ns;
 }
 
 static inline bool is_datagram(ChannelKind kind)
@@ -109,6 +134,18 @@ static inline uint64_t network_key(const EndState *state)
 void connections_pair(Traffic *traffic);
 void datagrams_route(Traffic *traffic);
 
+/* Sets `mapped` for the unpaired clients whose translation the user's map settles. */
+void mapped_ends_find(Traffic *traffic);
+/* Sets the peer of the ends that nothing else has paired, where sizes and times leave no choice. */
+void translation_pair(Traffic *traffic);
+
+/* SIZE_MAX leaves the transfer out. */
+typedef size_t BucketOf(const Traffic *traffic, const Transfer *transfer);
+/* Returns indexes of transfers by bucket. Bucket b has those from bounds[b] up to bounds[b + 1].
+ * `bounds` begins as zeros. */
+uint32_t *transfers_fill_buckets(const Traffic *traffic, BucketOf *bucket_of, uint32_t *bounds,
+                                 size_t buckets);
+
 void flows_match(Traffic *traffic, GArray *deliveries);
 void flow_deliver(Flow *flow, const Transfer *write, const Transfer *read, uint64_t bytes,
                   Doubt doubt);
@@ -118,6 +155,6 @@ void flow_mark_races(Flow *flow, bool by_message);
 /* Finds the offset among the writes of the first byte read, if the timing shows it. */
 bool stream_find_shift(const Flow *flow, int64_t *shift);
 
-void streams_match(Flow *flow);
+void streams_match(Flow *flow, const EndState *reader);
 void datagrams_match(Flow *flow);
 void counters_match(Flow *flow);

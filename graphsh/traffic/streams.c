@@ -154,13 +154,13 @@ static void match_shifted(Flow *flow, int64_t shift)
     }
 }
 
-void streams_match(Flow *flow)
+void streams_match(Flow *flow, const EndState *reader)
 {
     size_last_write(flow);
     Doubt doubt = flow->doubt;
-    int64_t shift = 0;
-    if (doubt == DOUBT_LATE_START && !flow->one_clock && flow->gap_ns == UINT64_MAX &&
-        stream_find_shift(flow, &shift)) {
+    int64_t shift = reader->shift;
+    if (doubt == DOUBT_LATE_START && flow->gap_ns == UINT64_MAX &&
+        (reader->has_shift || (!flow->one_clock && stream_find_shift(flow, &shift)))) {
         match_shifted(flow, shift);
         return;
     }

@@ -26,10 +26,12 @@ static void clear_input(void *element)
     g_free(input->ends);
 }
 
-Traffic *traffic_new(void)
+Traffic *traffic_new(const AddressMap *address_map)
 {
     Traffic *traffic = g_new(Traffic, 1);
-    *traffic = (Traffic){.inputs = ARRAY_OF(TraceEnds),
+    *traffic = (Traffic){.address_map = address_map,
+                         .by_trace = id_table_new(),
+                         .inputs = ARRAY_OF(TraceEnds),
                          .ends = ARRAY_OF(EndState),
                          .transfers = ARRAY_OF(Transfer),
                          .by_identity = id_table_new(),
@@ -44,6 +46,7 @@ void traffic_free(Traffic *traffic)
     g_array_unref(traffic->inputs);
     g_array_unref(traffic->ends);
     g_array_unref(traffic->transfers);
+    g_hash_table_unref(traffic->by_trace);
     g_hash_table_unref(traffic->by_identity);
     g_hash_table_unref(traffic->by_address);
     g_string_chunk_free(traffic->strings);
@@ -59,9 +62,10 @@ bool traffic_same_host(const Trace *a, const Trace *b)
 uint32_t traffic_add_trace(Traffic *traffic, const Trace *trace, uint64_t origin_ns)
 {
     const uint32_t count = traffic->inputs->len;
-    for (uint32_t i = 0; i < count; i++)
-        if (input_at(traffic, i)->trace == trace)
-            return i;
+    const uint32_t known = id_table_get(traffic->by_trace, (uintptr_t)trace, 0);
+    if (known != NO_ID)
+        return known;
+    id_table_set(traffic->by_trace, (uintptr_t)trace, 0, count);
     const TraceSummary *summary = trace_summary(trace);
     TraceEnds input = {.trace = trace,
                        .origin_ns = origin_ns,
@@ -236,7 +240,8 @@ static EndId addressed_end(const EndCall *use, EndId socket)
     EndId id = id_table_get(traffic->by_address, socket, key);
     if (id == NO_ID) {
         EndState state = *end_at(traffic, socket);
-        state.end = (End){state.end.kind, OPENED_UNSEEN, NO_ID, NO_ID, state.end.local, address};
+        state.end =
+            (End){state.end.kind, OPENED_UNSEEN, NO_ID, NO_ID, state.end.local, .remote = address};
         state.inbox = id = traffic->ends->len;
         state.peer_identity = 0;
         g_array_append_val(traffic->ends, state);
@@ -345,6 +350,11 @@ void traffic_finish(Traffic *traffic, GArray *ends, GArray *deliveries)
     flows_match(traffic, deliveries);
     for (EndId id = 0; id < traffic->ends->len; id++)
         g_array_append_val(ends, end_at(traffic, id)->end);
+}
+
+bool traffic_has_given_up(const Traffic *traffic)
+{
+    return traffic->has_given_up;
 }
 
 Doubt traffic_doubt(const Traffic *traffic, EndId id)

@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "graphsh/traffic/address_map.h"
 #include "graphsh/traffic/ends.h"
 
 typedef struct Traffic Traffic;
 
-Traffic *traffic_new(void);
+Traffic *traffic_new(const AddressMap *address_map); /* which may be NULL, and is borrowed */
 void traffic_free(Traffic *traffic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Traffic, traffic_free)
 
@@ -27,6 +28,8 @@ void traffic_finish(Traffic *traffic, GArray *ends, GArray *deliveries);
 
 /* After that: why all that passes through an end is in doubt, if it is. */
 Doubt traffic_doubt(const Traffic *traffic, EndId id);
+/* And whether there were too many unpaired ends to try all ways of translation between them. */
+bool traffic_has_given_up(const Traffic *traffic);
 
 /* Whether calls of this role need be added at all. */
 static inline bool traffic_heeds(Role role)

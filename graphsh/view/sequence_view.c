@@ -45,7 +45,8 @@ static json_t *lane_json(const Timeline *timeline, const ViewLane *lane)
         const char *role = lane->opening == OPENED_BY_ACCEPT    ? "client"
                            : lane->opening == OPENED_BY_CONNECT ? "server"
                                                                 : "peer";
-        return json_pack("{s:s, s:s, s:b}", "heading", role, "label", "not traced", "outside", 1);
+        return json_pack("{s:s, s:s, s:b}", "heading", role, "label",
+                         lane->is_unpaired ? "not paired" : "not traced", "outside", 1);
     }
     const TreeThread *thread = tree_thread(timeline->tree, lane->thread);
     g_autofree char *label = label_thread(thread);

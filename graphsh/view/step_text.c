@@ -179,7 +179,8 @@ static void describe_outside(const Timeline *timeline, const LaneStep *step, Ste
     const End *end = channels_end(channels, channels_end_of(channels, step->id));
     g_string_assign(text->label, step->is_cause ? "from" : "to");
     g_string_append_printf(text->label, " %s", *end->remote ? end->remote : "its peer");
-    g_string_printf(text->tooltip, "%s\nnot traced", text->label->str);
+    g_string_printf(text->tooltip, "%s\n%s", text->label->str,
+                    end->translation == TRANSLATION_UNDECIDED ? "not paired" : "not traced");
 }
 
 bool step_is_function(const Timeline *timeline, const LaneStep *step)

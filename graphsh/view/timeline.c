@@ -21,13 +21,14 @@ StepId timeline_find_step(const Timeline *timeline, InvocationId id)
 }
 
 /* Adds the lane if there is none. */
-static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening)
+static LaneId find_lane(Timeline *timeline, TreeThreadId thread, Opening opening, bool is_unpaired)
 {
     for (LaneId id = 0; id < timeline->lanes->len; id++)
         if (timeline_lane(timeline, id)->thread == thread &&
-            timeline_lane(timeline, id)->opening == opening)
+            timeline_lane(timeline, id)->opening == opening &&
+            timeline_lane(timeline, id)->is_unpaired == is_unpaired)
             return id;
-    ViewLane lane = {thread, opening, ARRAY_OF(StepId)};
+    ViewLane lane = {thread, opening, is_unpaired, ARRAY_OF(StepId)};
     return g_array_append_val(timeline->lanes, lane)->len - 1;
 }
 
@@ -129,7 +130,8 @@ static void add_members(Timeline *timeline, const Graph *graph)
         if (timeline->steps->len == TIMELINE_MAX_MEMBERS)
             timeline->members_left_out++;
         else
-            add_member(timeline, graph, id, find_lane(timeline, thread, OPENED_UNSEEN), partial);
+            add_member(timeline, graph, id, find_lane(timeline, thread, OPENED_UNSEEN, false),
+                       partial);
     }
 }
 
@@ -321,7 +323,9 @@ static void add_outside_step(Timeline *timeline, StepId partner)
         timeline->shares && timeline->shares->request->root == NO_ID &&
         channels_end_of(channels, traced->id) == timeline->shares->request->connection;
     const Opening opening = is_client ? OPENED_BY_ACCEPT : end->opening;
-    LaneStep step = new_step(traced->id, STEP_OUTSIDE, find_lane(timeline, NO_ID, opening));
+    LaneStep step =
+        new_step(traced->id, STEP_OUTSIDE,
+                 find_lane(timeline, NO_ID, opening, end->translation == TRANSLATION_UNDECIDED));
     step.partner = partner;
     traced->partner = timeline->steps->len;
     if (call.role == ROLE_SEND) {

@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     TreeThreadId thread; /* NO_ID for programs that were not traced */
     Opening opening;     /* for those, how the traced end of the connection was opened */
+    bool is_unpaired;    /* and whether they may be traced after all, behind address translation */
     GArray *events;      /* StepId, ascending */
 } ViewLane;
 

@@ -290,7 +290,8 @@ static void draw_node(const MapView *view, Clusters *clusters, PartId id)
     place(view, clusters, node, more);
     g_autofree char *tooltip = tooltip_of(view, PART_NODE, id, node->name);
     const char *heading =
-        node->is_outside ? "not in this graph"
+        node->is_outside    ? "not in this graph"
+        : node->is_unpaired ? "unpaired"
         : node->is_untraced && !strstr(label, "untraced") && !strstr(label, "unseen") ? "untraced"
                                                                                       : NULL;
     view->boxes[id] = picture_add_box(

@@ -126,7 +126,7 @@ def test_a_file_that_is_no_trace_is_refused(tmp_path, contents, cause):
 
 def test_bad_paths_and_options_are_refused(tmp_path):
     assert "No such file" in one_error(tmp_path / "absent")
-    assert "is a directory" in one_error(tmp_path)
+    assert "is a directory with no .heddle file" in one_error(tmp_path)
     assert "No such file" in one_error(EXAMPLE, "-f", tmp_path / "absent")
     assert "--jsno" in one_error(EXAMPLE, "--jsno")
     assert "-e needs a value" in one_error(EXAMPLE, "-e")
