@@ -34,7 +34,7 @@ def workers(pid):
                     for link in Path(f"/proc/{member}/fd").iterdir())]
 
 
-def _is_asleep(pid):
+def is_asleep(pid):
     try:
         return all(stat.read_text().rpartition(") ")[2][0] in "SZ" for member in family(pid)
                    for stat in Path(f"/proc/{member}/task").glob("*/stat"))
@@ -109,7 +109,7 @@ class Recording:
     def _wait_until_idle(self):
         """A client may have its reply before the server's write has returned."""
         for name, pid, _ in self._servers:
-            harness.wait_for(lambda: _is_asleep(pid), f"{name} to be idle")
+            harness.wait_for(lambda: is_asleep(pid), f"{name} to be idle")
 
 
 def record(rig, folder, attach=False, clients=CLIENTS, rounds=None, flags=()):
