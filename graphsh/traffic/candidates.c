@@ -48,16 +48,45 @@ static bool is_paired(const Candidates *candidates, const Transcript *transcript
     return end_at(candidates->traffic, transcript->id)->end.peer != NO_ID;
 }
 
+static bool has_one_listener(const Traffic *traffic, const EndGroup *group)
+{
+    EndId listener = NO_ID;
+    FOR_EACH(const EndId, id, group->ends) {
+        const EndState *state = end_at(traffic, *id);
+        if (state->end.opened_by == NO_ID)
+            continue;
+        if (listener != NO_ID && state->listener != listener)
+            return false;
+        listener = state->listener;
+    }
+    return true;
+}
+
+/* A connect may return while it is in progress, but it is over once a byte moves. */
+static OpeningSpan opening_of(const Traffic *traffic, const Transcript *transcript)
+{
+    if (!transcript->is_whole)
+        return (OpeningSpan){-UNBOUNDED_NS, UNBOUNDED_NS};
+    return transcript->is_client
+               ? (OpeningSpan){transcript->opened_ns, transcript->steps->time_ns}
+               : (OpeningSpan){bounded_ns(end_at(traffic, transcript->id)->accept_start_ns),
+                               transcript->opened_ns};
+}
+
 static GroupState *state_of(Candidates *candidates, const EndGroup *group)
 {
     GroupState *state = g_hash_table_lookup(candidates->groups, group);
     if (state)
         return state;
     state = g_new0(GroupState, 1);
-    state->side = peeling_add_side(candidates->peeling);
+    state->side =
+        peeling_add_side(candidates->peeling,
+                         candidates->index == BY_TIME &&
+                             (group->is_client || has_one_listener(candidates->traffic, group)));
     FOR_EACH(const Transcript, transcript, group->transcripts)
         if (!is_paired(candidates, transcript)) {
-            peeling_add_end(candidates->peeling, transcript->id, state->side);
+            peeling_add_end(candidates->peeling, transcript->id, state->side,
+                            opening_of(candidates->traffic, transcript));
             state->without_peer++;
         }
     g_hash_table_insert(candidates->groups, (void *)group, state);

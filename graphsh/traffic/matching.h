@@ -23,6 +23,8 @@ typedef struct {
     uint32_t peer_pid;
     uint64_t first_ns; /* when its first call began or, if it was accepted, that returned */
     uint64_t last_ns;
+    uint64_t accept_start_ns; /* these two are set if its accept was recorded */
+    EndId listener;
     EndId socket; /* itself, or the datagram socket that it is one address of */
     EndId inbox;  /* the flow that its reads take from */
     EndId outbox; /* the flow that its writes go to, or NO_ID */

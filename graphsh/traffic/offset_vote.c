@@ -3,10 +3,10 @@
 #include "common/order.h"
 
 enum {
-    MOST_VOTERS = 64,
+    MOST_VOTERS = 256,
     LEAST_VOTERS = 4,
     ENOUGH_STEPS = 1024, /* of the voters together */
-    MOST_TRIED = 2048,   /* anchors on either side of one that a guess at the offset suggests */
+    MOST_TRIED = 1024,   /* anchors on either side of one that a guess at the offset suggests */
     MOST_LONG_FITS = 64, /* of one anchor, beyond which its messages are too regular to vote */
     BITS_OF_WALL_CLOCK = 12,
     WALL_CLOCK_ERROR_NS = 2000000, /* between hosts that NTP keeps */
@@ -14,9 +14,10 @@ enum {
 
 /* One end of a vote's range. */
 typedef struct {
-    int64_t offset_ns;
-    int64_t bits; /* negative at the upper end */
-    int64_t other_ns;
+    int64_t offset_ns, other_ns;
+    int32_t bits; /* negative at the upper end */
+    uint32_t voter;
+    int64_t total; /* of all votes, from here up to the next edge */
 } VoteEdge;
 
 /* The ends of the group that has less traffic vote, as most of their peers may be in the other. */
@@ -29,6 +30,7 @@ typedef struct {
     int64_t middle_offset_ns; /* if the two recordings were made together */
     GArray *edges;
     uint32_t voters, fitting_voters;
+    int64_t most_bits; /* that one offset could get */
     uint64_t tried;
 } Ballot;
 
@@ -47,10 +49,10 @@ static void add_vote(Ballot *ballot, const Anchor *anchor, const TranscriptFit *
 {
     const OffsetRange range =
         offset_range_carry(fit->offset, anchor->time_ns, ballot->time_ns, ballot->one_clock);
-    const int64_t bits =
-        fit->agreements * BITS_PER_AGREEMENT + (ballot->index == BY_PORT ? BITS_OF_PORT : 0);
-    const VoteEdge edges[] = {{range.low_ns, bits, range.high_ns},
-                              {range.high_ns, -bits, range.low_ns}};
+    const int32_t bits = (int32_t)MIN(fit->agreements, MOST_FITTED_STEPS) * BITS_PER_AGREEMENT +
+                         (ballot->index == BY_PORT ? BITS_OF_PORT : 0);
+    const VoteEdge edges[] = {{range.low_ns, range.high_ns, bits, .voter = ballot->voters},
+                              {range.high_ns, range.low_ns, -bits, .voter = ballot->voters}};
     g_array_append_vals(ballot->edges, edges, G_N_ELEMENTS(edges));
 }
 
@@ -100,14 +102,19 @@ static void cast_votes(Ballot *ballot)
         const Transcript *voter = &all[(first + i) % count];
         if (!has_counterpart(ballot, voter))
             continue;
-        if (ballot->voters++ == 0)
+        if (ballot->voters == 0)
             ballot->time_ns = voter->steps[voter->is_whole ? 0 : voter->count / 3].time_ns;
         steps += MIN(voter->count, MOST_FITTED_STEPS);
         const guint earlier_edges = ballot->edges->len;
         Anchor anchors[MOST_ANCHORS];
         for (uint32_t a = transcript_choose_anchors(voter, anchors); a-- > 0;)
             vote_from(ballot, &anchors[a]);
-        ballot->fitting_voters += ballot->edges->len > earlier_edges;
+        int32_t most_bits = 0;
+        for (guint edge = earlier_edges; edge < ballot->edges->len; edge++)
+            most_bits = MAX(most_bits, g_array_index(ballot->edges, VoteEdge, edge).bits);
+        ballot->most_bits += most_bits;
+        ballot->fitting_voters += most_bits > 0;
+        ballot->voters++;
     }
 }
 
@@ -117,49 +124,69 @@ static int compare_edges(const void *left, const void *right)
     return COMPARE(a->offset_ns, b->offset_ns) ?: COMPARE(b->bits, a->bits);
 }
 
-typedef struct {
-    uint32_t edge; /* after which the count holds */
-    int64_t offset_ns, bits;
-} Tally;
-
-static Tally find_winner(const Ballot *ballot)
+/* Fills in each edge's total, without the votes that touch `left_out`, if that is given. An
+ * end has one peer, so it counts once however many fit. Otherwise a busy moment would win. */
+static void count_votes(Ballot *ballot, const OffsetRange *left_out)
 {
-    const VoteEdge *edges = (const VoteEdge *)ballot->edges->data;
-    Tally winner = {0};
-    int64_t bits = 0;
-    for (uint32_t i = 0; i + 1 < ballot->edges->len; i++) {
-        bits += edges[i].bits;
-        const bool is_possible =
-            !ballot->one_clock || (edges[i].offset_ns <= 0 && edges[i + 1].offset_ns >= 0);
-        if (is_possible && bits > winner.bits)
-            winner = (Tally){i, ballot->one_clock ? 0 : edges[i].offset_ns, bits};
+    struct {
+        int64_t bits, fits;
+    } voters[MOST_VOTERS] = {0};
+    int64_t total = 0;
+    FOR_EACH(VoteEdge, edge, ballot->edges) {
+        if (!left_out || MIN(edge->offset_ns, edge->other_ns) > left_out->high_ns ||
+            MAX(edge->offset_ns, edge->other_ns) < left_out->low_ns) {
+            const uint32_t at = edge->voter;
+            total -= voters[at].bits / MAX(voters[at].fits, 1);
+            voters[at].bits += edge->bits;
+            voters[at].fits += edge->bits > 0 ? 1 : -1;
+            total += voters[at].bits / MAX(voters[at].fits, 1);
+        }
+        edge->total = total;
     }
-    return winner;
 }
 
-/* The most that any offset gets from the votes that are against the winner. */
-static int64_t count_runner_up(const Ballot *ballot, Tally winner)
+/* The edge with the highest total, or NULL if all are 0. */
+static const VoteEdge *find_best(const Ballot *ballot, bool only_at_zero)
 {
-    int64_t bits = 0, most = 0;
-    FOR_EACH(const VoteEdge, edge, ballot->edges) {
-        if (MIN(edge->offset_ns, edge->other_ns) > winner.offset_ns ||
-            MAX(edge->offset_ns, edge->other_ns) < winner.offset_ns)
-            bits += edge->bits;
-        most = MAX(most, bits);
-    }
-    return most;
+    const VoteEdge *best = NULL;
+    FOR_EACH(const VoteEdge, edge, ballot->edges)
+        if (edge->total > (best ? best->total : 0) &&
+            (!only_at_zero || (edge->offset_ns <= 0 && edge[1].offset_ns >= 0)))
+            best = edge;
+    return best;
 }
 
-/* The offsets around the winner that have at least so many bits. */
-static OffsetRange find_range(const Ballot *ballot, Tally winner, int64_t least_bits)
+/* The offsets around the winner that have at least so many bits, which is above 0. */
+static OffsetRange find_range(const Ballot *ballot, const VoteEdge *winner, int64_t least_bits)
 {
-    const VoteEdge *edges = (const VoteEdge *)ballot->edges->data;
-    uint32_t low = winner.edge, high = winner.edge + 1;
-    for (int64_t bits = winner.bits; (bits -= edges[low].bits) >= least_bits;)
+    const VoteEdge *low = winner, *high = winner;
+    while (low > (const VoteEdge *)ballot->edges->data && low[-1].total >= least_bits)
         low--;
-    for (int64_t bits = winner.bits; (bits += edges[high].bits) >= least_bits;)
+    while (high->total >= least_bits)
         high++;
-    return (OffsetRange){edges[low].offset_ns, edges[high].offset_ns};
+    return (OffsetRange){low->offset_ns, high->offset_ns};
+}
+
+/* By how many bits the winner leads every offset that other fits give, or 0 if that is not clear.
+ * It is if the lead is a quarter of the winner's, or makes up most of what the runner-up lacks. */
+static int64_t find_lead(Ballot *ballot, OffsetRange *range)
+{
+    g_array_sort(ballot->edges, compare_edges);
+    count_votes(ballot, NULL);
+    const VoteEdge *winner = find_best(ballot, ballot->one_clock);
+    if (!winner)
+        return 0;
+    const int64_t bits = winner->total;
+    const OffsetRange peak = find_range(ballot, winner, bits);
+    count_votes(ballot, &peak);
+    const VoteEdge *runner_up = find_best(ballot, false);
+    const int64_t rival_bits = runner_up ? runner_up->total : 0, lead = bits - rival_bits;
+    if (lead <= 0 || lead * 4 < MIN(bits, 3 * (ballot->most_bits - rival_bits)))
+        return 0;
+    /* Fits that are there by chance may have moved the winner a little. */
+    count_votes(ballot, NULL);
+    *range = ballot->one_clock ? (OffsetRange){0} : find_range(ballot, winner, bits - lead / 4);
+    return lead;
 }
 
 static void place_link(const Ballot *ballot, OffsetRange range, GroupLink *link)
@@ -190,26 +217,16 @@ VoteResult offset_vote(const Traffic *traffic, GroupLink *link, AnchorIndex inde
     }
     cast_votes(&ballot);
     *tried += ballot.tried;
-    g_array_sort(edges, compare_edges);
-    const Tally winner = find_winner(&ballot);
-    if (winner.bits == 0)
-        return VOTE_UNRELATED;
-
-    const int64_t lead = winner.bits - count_runner_up(&ballot, winner);
-    if (lead >= (winner.bits + 3) / 4) {
-        /* Votes that are for it by chance may have moved the winner a little. */
-        const OffsetRange range = ballot.one_clock
-                                      ? (OffsetRange){0}
-                                      : find_range(&ballot, winner, winner.bits - lead / 4);
-        const bool suits_wall_clocks =
-            range.low_ns - WALL_CLOCK_ERROR_NS <= ballot.wall_offset_ns &&
-            ballot.wall_offset_ns <= range.high_ns + WALL_CLOCK_ERROR_NS;
-        const int64_t bits = lead + (suits_wall_clocks ? BITS_OF_WALL_CLOCK : 0) +
-                             (link->is_named ? CONVINCING_BITS : 0);
-        const uint64_t chances = (uint64_t)link->clients->ends->len * rivals;
-        place_link(&ballot, range, link);
-        if (bits >= CONVINCING_BITS + g_bit_storage(chances) - 1)
-            return VOTE_LINKED;
-    }
-    return ballot.fitting_voters * 2 > ballot.voters ? VOTE_UNDECIDED : VOTE_UNRELATED;
+    OffsetRange range = {0};
+    int64_t bits = find_lead(&ballot, &range);
+    if (bits > 0 && range.low_ns - WALL_CLOCK_ERROR_NS <= ballot.wall_offset_ns &&
+        ballot.wall_offset_ns <= range.high_ns + WALL_CLOCK_ERROR_NS)
+        bits += BITS_OF_WALL_CLOCK;
+    if (bits > 0 && link->is_named)
+        bits += CONVINCING_BITS;
+    const uint64_t chances = (uint64_t)link->clients->ends->len * rivals;
+    if (bits < CONVINCING_BITS + g_bit_storage(chances) - 1)
+        return ballot.fitting_voters * 2 > ballot.voters ? VOTE_UNDECIDED : VOTE_UNRELATED;
+    place_link(&ballot, range, link);
+    return VOTE_LINKED;
 }

@@ -13,8 +13,14 @@ typedef struct Peeling Peeling;
 Peeling *peeling_new(uint32_t ends);
 void peeling_free(Peeling *peeling);
 
-uint32_t peeling_add_side(Peeling *peeling);
-void peeling_add_end(Peeling *peeling, EndId id, uint32_t side);
+/* When a connection was being made, or accepted, by the clock of its side. */
+typedef struct {
+    int64_t from_ns, to_ns;
+} OpeningSpan;
+
+/* Clients keep their order, and so do the ends that one listener accepted. */
+uint32_t peeling_add_side(Peeling *peeling, bool keeps_order);
+void peeling_add_end(Peeling *peeling, EndId id, uint32_t side, OpeningSpan opening);
 /* The end may lack a peer even if its side is complete. */
 void peeling_excuse(Peeling *peeling, EndId id);
 

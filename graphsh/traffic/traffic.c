@@ -211,8 +211,11 @@ static EndId accept_end(const EndCall *use)
     if (listener != NO_ID)
         end_at(use->traffic, listener)->listens = true;
     const EndId id = use->call->output ? end_of(use, use->call->output, true) : NO_ID;
-    if (id != NO_ID)
-        set_opening(use, id, OPENED_BY_ACCEPT);
+    if (id == NO_ID)
+        return NO_ID;
+    set_opening(use, id, OPENED_BY_ACCEPT);
+    end_at(use->traffic, id)->accept_start_ns = use->start_ns;
+    end_at(use->traffic, id)->listener = listener;
     return id;
 }
 
