@@ -80,6 +80,25 @@ static void vote_from(Ballot *ballot, const Anchor *anchor)
         g_array_set_size(ballot->edges, first_edge);
 }
 
+/* The votes from that edge on are one end's. They all get the weight of its best fit, but for those
+ * that come nowhere near it, as where only the ends of two recordings would overlap. */
+static void weigh_voter(Ballot *ballot, guint first)
+{
+    VoteEdge *edges = (VoteEdge *)ballot->edges->data;
+    int32_t bits = 0;
+    for (guint i = first; i < ballot->edges->len; i++)
+        bits = MAX(bits, edges[i].bits);
+    guint kept = first;
+    for (guint i = first; i < ballot->edges->len; i++)
+        if (ABS(edges[i].bits) >= bits / 4) {
+            edges[kept] = edges[i];
+            edges[kept++].bits = edges[i].bits > 0 ? bits : -bits;
+        }
+    g_array_set_size(ballot->edges, kept);
+    ballot->most_bits += bits;
+    ballot->fitting_voters += bits > 0;
+}
+
 static bool has_counterpart(const Ballot *ballot, const Transcript *transcript)
 {
     Anchor anchors[MOST_ANCHORS];
@@ -109,11 +128,7 @@ static void cast_votes(Ballot *ballot)
         Anchor anchors[MOST_ANCHORS];
         for (uint32_t a = transcript_choose_anchors(voter, anchors); a-- > 0;)
             vote_from(ballot, &anchors[a]);
-        int32_t most_bits = 0;
-        for (guint edge = earlier_edges; edge < ballot->edges->len; edge++)
-            most_bits = MAX(most_bits, g_array_index(ballot->edges, VoteEdge, edge).bits);
-        ballot->most_bits += most_bits;
-        ballot->fitting_voters += most_bits > 0;
+        weigh_voter(ballot, earlier_edges);
         ballot->voters++;
     }
 }
@@ -128,18 +143,13 @@ static int compare_edges(const void *left, const void *right)
  * end has one peer, so it counts once however many fit. Otherwise a busy moment would win. */
 static void count_votes(Ballot *ballot, const OffsetRange *left_out)
 {
-    struct {
-        int64_t bits, fits;
-    } voters[MOST_VOTERS] = {0};
+    uint32_t fits[MOST_VOTERS] = {0};
     int64_t total = 0;
     FOR_EACH(VoteEdge, edge, ballot->edges) {
         if (!left_out || MIN(edge->offset_ns, edge->other_ns) > left_out->high_ns ||
             MAX(edge->offset_ns, edge->other_ns) < left_out->low_ns) {
-            const uint32_t at = edge->voter;
-            total -= voters[at].bits / MAX(voters[at].fits, 1);
-            voters[at].bits += edge->bits;
-            voters[at].fits += edge->bits > 0 ? 1 : -1;
-            total += voters[at].bits / MAX(voters[at].fits, 1);
+            const uint32_t others = edge->bits > 0 ? fits[edge->voter]++ : --fits[edge->voter];
+            total += others ? 0 : edge->bits;
         }
         edge->total = total;
     }

@@ -39,6 +39,16 @@ static char *process_name(const CallTree *tree, const TreeThread *thread)
                                              : g_strdup_printf("%s (%s)", name, file);
 }
 
+/* " on HOST" if the traces are from several, for g_free(). */
+static char *host_suffix(const CallTree *tree, const TreeThread *thread)
+{
+    const char *host = thread->trace ? trace_host(thread->trace)->name : "";
+    for (uint32_t i = 0; *host && i < tree_trace_count(tree); i++)
+        if (!g_str_equal(trace_host(tree_trace(tree, i))->name, host))
+            return g_strconcat(" on ", host, NULL);
+    return g_strdup("");
+}
+
 static json_t *lane_json(const Timeline *timeline, const ViewLane *lane)
 {
     if (lane->thread == NO_ID) {
@@ -51,8 +61,9 @@ static json_t *lane_json(const Timeline *timeline, const ViewLane *lane)
     const TreeThread *thread = tree_thread(timeline->tree, lane->thread);
     g_autofree char *label = label_thread(thread);
     g_autofree char *program = process_name(timeline->tree, thread);
-    json_t *heading =
-        thread->pid ? json_sprintf("%s, pid %u", program, thread->pid) : json_string(program);
+    g_autofree char *host = host_suffix(timeline->tree, thread);
+    json_t *heading = thread->pid ? json_sprintf("%s, pid %u%s", program, thread->pid, host)
+                                  : json_string(program);
     return json_pack("{s:o, s:s, s:I, s:I}", "heading", heading, "label", label, "thread",
                      (json_int_t)thread->number, "pid", (json_int_t)thread->pid);
 }
