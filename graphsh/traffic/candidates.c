@@ -43,9 +43,14 @@ void candidates_free(Candidates *candidates)
     g_free(candidates);
 }
 
+static const End *end_of(const Candidates *candidates, const Transcript *transcript)
+{
+    return &end_at(candidates->traffic, transcript->id)->end;
+}
+
 static bool is_paired(const Candidates *candidates, const Transcript *transcript)
 {
-    return end_at(candidates->traffic, transcript->id)->end.peer != NO_ID;
+    return end_of(candidates, transcript)->translation == TRANSLATION_INFERRED;
 }
 
 static bool has_one_listener(const Traffic *traffic, const EndGroup *group)
@@ -155,7 +160,8 @@ static void add_fits(Candidates *candidates, const GroupLink *link, const Anchor
          at < MIN(end, likely + MOST_RIVALS); at++) {
         const Transcript *server = run.all[at].transcript;
         TranscriptFit fit;
-        if (!is_paired(candidates, server) &&
+        const EndId peer = end_of(candidates, server)->peer;
+        if ((peer == NO_ID || peer == anchor->transcript->id) &&
             transcripts_fit(anchor, &run.all[at], offset, one_clock, &fit))
             add_fit(candidates, link, anchor->transcript->id, server->id, &fit);
     }
@@ -192,8 +198,9 @@ static void take_pair(void *data, uint32_t pair, EndId client, EndId server)
     const Alignment *alignment = &g_array_index(candidates->alignments, Alignment, pair);
     for (int is_server = 0; is_server < 2; is_server++) {
         EndState *state = end_at(candidates->traffic, is_server ? server : client);
+        if (state->end.peer == NO_ID)
+            state->end.translation = TRANSLATION_INFERRED;
         state->end.peer = is_server ? client : server;
-        state->end.translation = TRANSLATION_INFERRED;
         state->has_shift = alignment->is_aligned;
         state->shift =
             is_server ? -alignment->shifts[TRANSFER_WRITE] : alignment->shifts[TRANSFER_READ];
@@ -203,7 +210,8 @@ static void take_pair(void *data, uint32_t pair, EndId client, EndId server)
 void candidates_choose(Candidates *candidates)
 {
     for (EndId id = 0; id < candidates->traffic->ends->len; id++)
-        if (peeling_has_pair(candidates->peeling, id))
+        if (peeling_has_pair(candidates->peeling, id) &&
+            end_at(candidates->traffic, id)->end.peer == NO_ID)
             end_at(candidates->traffic, id)->end.translation = TRANSLATION_UNDECIDED;
     peeling_choose(candidates->peeling, take_pair, candidates);
 }

@@ -1,5 +1,6 @@
 /* The pairs of ends that fit under their groups' offset, and the choice among them. A pair is taken
- * only if the evidence leaves no other, never because it is the likeliest. */
+ * only if the evidence leaves no other, never because it is the likeliest. Ends that their
+ * addresses have paired are only aligned. */
 #pragma once
 
 #include "graphsh/traffic/offset_vote.h"

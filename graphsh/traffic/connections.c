@@ -273,6 +273,8 @@ void connections_pair(Traffic *traffic)
         mapped_ends_find(traffic);
         pair_by_addresses(traffic);
     }
+    if (traffic->inputs->len > 1)
+        late_streams_align(traffic);
     translation_pair(traffic);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         EndState *state = end_at(traffic, id);

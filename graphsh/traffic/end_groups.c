@@ -18,12 +18,12 @@ static void free_group(void *data)
     g_free(group);
 }
 
-/* How many unpaired ends have each local address, by network. */
-static GHashTable *count_local_addresses(const Traffic *traffic)
+/* How many such ends have each local address, by network. */
+static GHashTable *count_local_addresses(const Traffic *traffic, EndFilter *is_wanted)
 {
     GHashTable *counts = id_table_new();
     FOR_EACH(const EndState, state, traffic->ends) {
-        if (!end_is_unpaired_tcp(state) || state->end.opening != OPENED_UNSEEN)
+        if (!is_wanted(traffic, state) || state->end.opening != OPENED_UNSEEN)
             continue;
         const uint64_t local = text_key(traffic, state->end.local);
         const uint32_t count = id_table_get(counts, network_key(state), local);
@@ -61,17 +61,19 @@ static void add_end(EndGroup *group, const Traffic *traffic, EndId id)
     group->to_ns = MIN(group->to_ns, bounded_ns(input->end_ns));
 }
 
-EndGroups end_groups_new(const Traffic *traffic)
+EndGroups end_groups_new(const Traffic *traffic, EndFilter *is_wanted)
 {
     EndGroups groups = {.traffic = traffic,
+                        .members = bitset_new(traffic->ends->len),
                         .clients = g_ptr_array_new_with_free_func(free_group),
                         .servers = g_ptr_array_new_with_free_func(free_group)};
-    g_autoptr(GHashTable) local_counts = count_local_addresses(traffic);
+    g_autoptr(GHashTable) local_counts = count_local_addresses(traffic, is_wanted);
     g_autoptr(GHashTable) numbers = id_table_new();
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const EndState *state = end_at(traffic, id);
-        if (!end_is_unpaired_tcp(state))
+        if (!is_wanted(traffic, state))
             continue;
+        bitset_add(groups.members, id);
         const bool of_client = is_client(traffic, state, local_counts);
         GPtrArray *side = of_client ? groups.clients : groups.servers;
         const uint64_t key = group_key(traffic, &state->end, of_client);
@@ -92,15 +94,15 @@ void end_groups_clear(EndGroups *groups)
 {
     g_ptr_array_unref(groups->clients);
     g_ptr_array_unref(groups->servers);
+    g_free(groups->members);
     g_free(groups->transfers);
     g_free(groups->bounds);
 }
 
-static size_t bucket_if_unpaired(const Traffic *traffic, const Transfer *transfer)
+static size_t bucket_of_member(const void *members, const Transfer *transfer)
 {
-    return transfer->kind != TRANSFER_EMPTY && end_is_unpaired_tcp(end_at(traffic, transfer->end))
-               ? transfer->end
-               : SIZE_MAX;
+    return transfer->kind != TRANSFER_EMPTY && bitset_has(members, transfer->end) ? transfer->end
+                                                                                  : SIZE_MAX;
 }
 
 static void count_side(const EndGroups *groups, GPtrArray *side)
@@ -118,8 +120,8 @@ void end_groups_count_transfers(EndGroups *groups)
         return;
     const uint32_t ends = groups->traffic->ends->len;
     groups->bounds = g_new0(uint32_t, ends + 1);
-    groups->transfers =
-        transfers_fill_buckets(groups->traffic, bucket_if_unpaired, groups->bounds, ends);
+    groups->transfers = transfers_fill_buckets(groups->traffic, bucket_of_member, groups->members,
+                                               groups->bounds, ends);
     count_side(groups, groups->clients);
     count_side(groups, groups->servers);
 }

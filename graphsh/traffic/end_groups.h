@@ -1,7 +1,8 @@
-/* The TCP ends that their addresses did not pair, in groups that translation treats alike: a
+/* Some TCP ends, in groups that translation treats alike: a
  * network's connections to one address, and those that one address accepted from one interface. */
 #pragma once
 
+#include "graphsh/model/bitset.h"
 #include "graphsh/traffic/transcripts.h"
 
 typedef enum { BY_PORT, BY_TIME, INDEX_COUNT } AnchorIndex;
@@ -27,13 +28,16 @@ typedef struct {
     GHashTable *turn_sizes;
 } EndGroup;
 
+typedef bool EndFilter(const Traffic *traffic, const EndState *state);
+
 typedef struct {
     const Traffic *traffic;
+    Bitset *members;
     GPtrArray *clients, *servers; /* EndGroup */
     uint32_t *transfers, *bounds; /* those of end e are from bounds[e] up to bounds[e + 1] */
 } EndGroups;
 
-EndGroups end_groups_new(const Traffic *traffic);
+EndGroups end_groups_new(const Traffic *traffic, EndFilter *is_wanted);
 void end_groups_clear(EndGroups *groups);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EndGroups, end_groups_clear)
 

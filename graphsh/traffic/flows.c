@@ -119,26 +119,26 @@ static void match_flow(Flow *flow, const EndState *inbox)
 }
 
 /* SIZE_MAX for a write to something that is not traced. */
-static size_t flow_bucket_of(const Traffic *traffic, const Transfer *transfer)
+static size_t flow_bucket_of(const void *traffic, const Transfer *transfer)
 {
     const EndState *state = end_at(traffic, transfer->end);
     const EndId flow = transfer->kind == TRANSFER_WRITE ? state->outbox : state->inbox;
     return flow == NO_ID ? SIZE_MAX : (size_t)flow * KINDS + transfer->kind;
 }
 
-uint32_t *transfers_fill_buckets(const Traffic *traffic, BucketOf *bucket_of, uint32_t *bounds,
-                                 size_t buckets)
+uint32_t *transfers_fill_buckets(const Traffic *traffic, BucketOf *bucket_of, const void *data,
+                                 uint32_t *bounds, size_t buckets)
 {
     const Transfer *all = (const Transfer *)traffic->transfers->data;
     for (uint32_t i = 0; i < traffic->transfers->len; i++)
-        if (bucket_of(traffic, &all[i]) != SIZE_MAX)
-            bounds[bucket_of(traffic, &all[i])]++;
+        if (bucket_of(data, &all[i]) != SIZE_MAX)
+            bounds[bucket_of(data, &all[i])]++;
     for (size_t bucket = 1; bucket <= buckets; bucket++)
         bounds[bucket] += bounds[bucket - 1];
     uint32_t *order = g_new(uint32_t, bounds[buckets] + 1);
     for (uint32_t i = traffic->transfers->len; i-- > 0;)
-        if (bucket_of(traffic, &all[i]) != SIZE_MAX)
-            order[--bounds[bucket_of(traffic, &all[i])]] = i;
+        if (bucket_of(data, &all[i]) != SIZE_MAX)
+            order[--bounds[bucket_of(data, &all[i])]] = i;
     return order;
 }
 
@@ -146,7 +146,8 @@ void flows_match(Traffic *traffic, GArray *deliveries)
 {
     const size_t buckets = (size_t)traffic->ends->len * KINDS;
     g_autofree uint32_t *bounds = g_new0(uint32_t, buckets + 1);
-    g_autofree uint32_t *order = transfers_fill_buckets(traffic, flow_bucket_of, bounds, buckets);
+    g_autofree uint32_t *order =
+        transfers_fill_buckets(traffic, flow_bucket_of, traffic, bounds, buckets);
     g_autoptr(GArray) gathered = ARRAY_OF(Transfer);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const uint32_t *bound = &bounds[(size_t)id * KINDS];

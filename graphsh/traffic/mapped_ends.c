@@ -1,4 +1,5 @@
 /* Works out from the user's map which addresses a client's peer has. */
+#include "common/id_table.h"
 #include "graphsh/traffic/matching.h"
 
 static bool is_open_to_mapping(const EndState *state)
@@ -38,16 +39,31 @@ static const char *choose_server(const AddressMap *map, const char *dialled, con
     return chosen;
 }
 
+/* The kernel keeps only the latest connection with the same addresses and ports. */
+static GHashTable *find_reused(const Traffic *traffic)
+{
+    GHashTable *reused = id_table_new();
+    FOR_EACH(const EndState, state, traffic->ends) {
+        const uint64_t local = text_key(traffic, state->end.local);
+        const uint64_t remote = text_key(traffic, state->end.remote);
+        if (is_open_to_mapping(state))
+            id_table_set(reused, local, remote, id_table_get(reused, local, remote) != NO_ID);
+    }
+    return reused;
+}
+
 void mapped_ends_find(Traffic *traffic)
 {
     const AddressMap *map = traffic->address_map;
     g_autoptr(GHashTable) servers = index_servers(traffic);
+    g_autoptr(GHashTable) reused = find_reused(traffic);
     FOR_EACH(EndState, state, traffic->ends) {
         if (!is_open_to_mapping(state))
             continue;
         const Endpoints own = {state->end.local, state->end.remote};
         const Endpoints *listed = address_map_find_connection(map, own);
-        if (listed) {
+        if (listed &&
+            !id_table_get(reused, text_key(traffic, own.client), text_key(traffic, own.server))) {
             state->mapped = *listed;
             continue;
         }

@@ -138,15 +138,17 @@ void datagrams_route(Traffic *traffic);
 
 /* Sets `mapped` for the unpaired clients whose translation the user's map settles. */
 void mapped_ends_find(Traffic *traffic);
+/* Sets `shift` for paired ends on two hosts, where their times show it. */
+void late_streams_align(Traffic *traffic);
 /* Sets the peer of the ends that nothing else has paired, where sizes and times leave no choice. */
 void translation_pair(Traffic *traffic);
 
 /* SIZE_MAX leaves the transfer out. */
-typedef size_t BucketOf(const Traffic *traffic, const Transfer *transfer);
+typedef size_t BucketOf(const void *data, const Transfer *transfer);
 /* Returns indexes of transfers by bucket. Bucket b has those from bounds[b] up to bounds[b + 1].
  * `bounds` begins as zeros. */
-uint32_t *transfers_fill_buckets(const Traffic *traffic, BucketOf *bucket_of, uint32_t *bounds,
-                                 size_t buckets);
+uint32_t *transfers_fill_buckets(const Traffic *traffic, BucketOf *bucket_of, const void *data,
+                                 uint32_t *bounds, size_t buckets);
 
 void flows_match(Traffic *traffic, GArray *deliveries);
 void flow_deliver(Flow *flow, const Transfer *write, const Transfer *read, uint64_t bytes,

@@ -49,8 +49,9 @@ static void add_vote(Ballot *ballot, const Anchor *anchor, const TranscriptFit *
 {
     const OffsetRange range =
         offset_range_carry(fit->offset, anchor->time_ns, ballot->time_ns, ballot->one_clock);
+    /* In mid-stream a port says which connection it is, but not which bytes. */
     const int32_t bits = (int32_t)MIN(fit->agreements, MOST_FITTED_STEPS) * BITS_PER_AGREEMENT +
-                         (ballot->index == BY_PORT ? BITS_OF_PORT : 0);
+                         (ballot->index == BY_PORT && anchor->step == NO_ID ? BITS_OF_PORT : 0);
     const VoteEdge edges[] = {{range.low_ns, range.high_ns, bits, .voter = ballot->voters},
                               {range.high_ns, range.low_ns, -bits, .voter = ballot->voters}};
     g_array_append_vals(ballot->edges, edges, G_N_ELEMENTS(edges));
@@ -166,15 +167,14 @@ static const VoteEdge *find_best(const Ballot *ballot, bool only_at_zero)
     return best;
 }
 
-/* The offsets around the winner that have at least so many bits, which is above 0. */
-static OffsetRange find_range(const Ballot *ballot, const VoteEdge *winner, int64_t least_bits)
+/* From the first offset to the last that has at least so many bits, which is above 0. */
+static OffsetRange find_range(const Ballot *ballot, int64_t least_bits)
 {
-    const VoteEdge *low = winner, *high = winner;
-    while (low > (const VoteEdge *)ballot->edges->data && low[-1].total >= least_bits)
-        low--;
-    while (high->total >= least_bits)
-        high++;
-    return (OffsetRange){low->offset_ns, high->offset_ns};
+    OffsetRange range = {UNBOUNDED_NS, -UNBOUNDED_NS};
+    FOR_EACH(const VoteEdge, edge, ballot->edges)
+        if (edge->total >= least_bits)
+            range = (OffsetRange){MIN(range.low_ns, edge->offset_ns), edge[1].offset_ns};
+    return range;
 }
 
 /* By how many bits the winner leads every offset that other fits give, or 0 if that is not clear.
@@ -187,7 +187,10 @@ static int64_t find_lead(Ballot *ballot, OffsetRange *range)
     if (!winner)
         return 0;
     const int64_t bits = winner->total;
-    const OffsetRange peak = find_range(ballot, winner, bits);
+    const VoteEdge *beyond = winner;
+    while (beyond->total >= bits)
+        beyond++;
+    const OffsetRange peak = {winner->offset_ns, beyond->offset_ns};
     count_votes(ballot, &peak);
     const VoteEdge *runner_up = find_best(ballot, false);
     const int64_t rival_bits = runner_up ? runner_up->total : 0, lead = bits - rival_bits;
@@ -195,7 +198,7 @@ static int64_t find_lead(Ballot *ballot, OffsetRange *range)
         return 0;
     /* Fits that are there by chance may have moved the winner a little. */
     count_votes(ballot, NULL);
-    *range = ballot->one_clock ? (OffsetRange){0} : find_range(ballot, winner, bits - lead / 4);
+    *range = ballot->one_clock ? (OffsetRange){0} : find_range(ballot, bits - lead / 4);
     return lead;
 }
 

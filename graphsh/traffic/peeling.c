@@ -86,6 +86,7 @@ static void take_last_pair(Peeling *peeling, EndId id, GArray *queue)
     FOR_EACH_PAIR(pair, peeling, id)
     if (pair_is_open(peeling, pair))
         last = pair;
+    g_assert(last != NO_ID);
     const EndId peer = other_end(peeling, last, id);
     if (!must_have_peer(peeling, id) &&
         !(pair_at(peeling, last)->is_telling && ends[peer].left == 1))

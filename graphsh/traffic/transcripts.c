@@ -62,13 +62,15 @@ Transcript transcript_new(const Traffic *traffic, EndId id, bool is_client,
                           const uint32_t *transfers, uint32_t count)
 {
     const EndState *state = end_at(traffic, id);
-    Transcript transcript = {
-        .id = id,
-        .is_client = is_client,
-        .is_whole = state->end.opened_by != NO_ID,
-        .client_port = address_port_number(is_client ? state->end.local : state->end.remote),
-        .opened_ns = bounded_ns(state->first_ns),
-        .steps = g_new(TranscriptStep, count + 1)};
+    const char *client =
+        state->end.peer == NO_ID ? state->end.remote : end_at(traffic, state->end.peer)->end.local;
+    Transcript transcript = {.id = id,
+                             .is_client = is_client,
+                             .is_whole = state->end.opened_by != NO_ID,
+                             .client_port =
+                                 address_port_number(is_client ? state->end.local : client),
+                             .opened_ns = bounded_ns(state->first_ns),
+                             .steps = g_new(TranscriptStep, count + 1)};
     list_steps(&transcript, traffic, transfers, count);
     index_steps(&transcript);
     return transcript;

@@ -287,9 +287,14 @@ static bool has_several_networks(const Traffic *traffic)
     return false;
 }
 
+static bool is_unpaired(G_GNUC_UNUSED const Traffic *traffic, const EndState *state)
+{
+    return end_is_unpaired_tcp(state);
+}
+
 void translation_pair(Traffic *traffic)
 {
-    g_auto(EndGroups) groups = end_groups_new(traffic);
+    g_auto(EndGroups) groups = end_groups_new(traffic, is_unpaired);
     if (groups.clients->len == 0 || groups.servers->len == 0)
         return;
     g_autoptr(GArray) links = ARRAY_OF(GroupLink);

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import harness
+from causes.translated import INFERRED
 from hosts.rig import network
 from real.recording import is_asleep
 
@@ -83,32 +84,30 @@ def read_logs(web, app, store):
     return logs
 
 
-def gather(folder, translation, clients, rounds, is_skewed=True):
+def gather(folder, translation, clients, rounds):
     """Leaves the traces in folder/traces, and the logs and the translations beside them. The pool
     of connections to Redis is open before the recording, and nginx opens one for each request."""
     wrong_clock = harness.compile_program(PROGRAMS / "wrong_clock.c", folder / "wrong_clock.so")
     with network(folder) as net:
         desk = net.host("desk", sshd=False)
-        hosts = [net.host(name, clock_offset_s=abs(offset_s) * is_skewed)
+        hosts = [net.host(name, clock_offset_s=abs(offset_s))
                  for name, offset_s in OFFSETS_S.items()]
         for host in hosts:
-            if is_skewed:
-                host.environment = host.environment | {
-                    "LD_PRELOAD": str(wrong_clock),
-                    "WALL_CLOCK_OFFSET_S": str(OFFSETS_S[host.name])}
+            host.environment = host.environment | {
+                "LD_PRELOAD": str(wrong_clock), "WALL_CLOCK_OFFSET_S": str(OFFSETS_S[host.name])}
             host.start_daemon()
         servers = start_servers(*hosts, translation)
 
         def visit(rounds, prefix):
             desk.run("/usr/bin/python3", PROGRAMS.resolve() / "customers.py", "web", clients,
                      rounds, prefix)
+            # A client may have its reply before the server's write has returned.
+            harness.wait_for(lambda: all(is_asleep(server.pid) for server in servers),
+                             "the servers to be idle")
 
         visit(2, "w")
         with desk.gathering(hosts, folder / "traces"):
             visit(rounds, RECORDED[1:])
-            # A client may have its reply before the server's write has returned.
-            harness.wait_for(lambda: all(is_asleep(server.pid) for server in servers),
-                             "the servers to be idle")
         (folder / "conntrack.txt").write_text("".join(
             host.run("cat", "/proc/net/nf_conntrack").stdout for host in hosts))
         (folder / "logs.json").write_text(json.dumps(read_logs(*hosts)))
@@ -119,7 +118,7 @@ class Score(NamedTuple):
     logged: int
     right: int  # whose parent is the request that had the same path
     wrong: int
-    wrong_without_doubt: int
+    wrong_without_doubt: int  # but for the one that every inferred pair brings
 
 
 def score(folder, *flags):
@@ -143,7 +142,7 @@ def score(folder, *flags):
                  if request["path"] != requests[request["parent"]]["path"]]
         return Score(sum(len(paths) for client, paths in logs.items() if program in client),
                      len(children) - len(wrong), len(wrong),
-                     sum(not request["doubts"] for request in wrong))
+                     sum(set(request["doubts"]) <= {INFERRED} for request in wrong))
 
     return score_tier("python"), score_tier("redis"), requests
 
