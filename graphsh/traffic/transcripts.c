@@ -56,6 +56,7 @@ static void index_steps(Transcript *transcript)
         step->opens_turn = is_one_way || (step->kind == asks && (i == 0 || step[-1].kind != asks));
         transcript->of_kind[step->kind][transcript->kind_counts[step->kind]++] = i;
     }
+    transcript->written = moved[TRANSFER_WRITE];
 }
 
 Transcript transcript_new(const Traffic *traffic, EndId id, bool is_client,
@@ -183,10 +184,8 @@ static void check_step(Fitting *fitting, const TranscriptStep *step)
 static const TranscriptStep *find_unwritten(const Transcript *reader, const Transcript *writer,
                                             int64_t shift)
 {
-    const TranscriptStep *last = &writer->steps[writer->count - 1];
-    const int64_t written =
-        last->kind == TRANSFER_WRITE ? end_of(last) : last->before[TRANSFER_WRITE];
-    return step_of(reader, TRANSFER_READ, find_byte(reader, TRANSFER_READ, written + shift));
+    return step_of(reader, TRANSFER_READ,
+                   find_byte(reader, TRANSFER_READ, writer->written + shift));
 }
 
 /* Such bytes were written after their writer's recording ended. */

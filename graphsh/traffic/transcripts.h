@@ -29,6 +29,7 @@ typedef struct {
     uint16_t client_port;
     int64_t opened_ns;
     int64_t until_ns; /* all that it wrote before then is recorded */
+    int64_t written;  /* bytes */
     TranscriptStep *steps;
     uint32_t count;
     uint32_t *of_kind[2], kind_counts[2]; /* indexes of steps */
