@@ -24,9 +24,24 @@ static Use *use_of(const Channels *channels, InvocationId id)
     return &g_array_index(channels->uses, Use, ranked_set_find(&channels->users, id) + 1);
 }
 
+/* In the order in which they were loaded, as when their clocks were aligned. */
+static void add_traces(const CallTree *tree, Traffic *traffic)
+{
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
+        g_hash_table_insert(threads, (void *)tree_thread(tree, id)->trace,
+                            (void *)tree_thread(tree, id));
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++) {
+        const TreeThread *thread = g_hash_table_lookup(threads, tree_trace(tree, i));
+        if (thread)
+            traffic_add_trace(traffic, thread->trace, thread->origin_ns);
+    }
+}
+
 static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic)
 {
     const TreeSummary *summary = tree_summary(tree);
+    add_traces(tree, traffic);
     g_autofree uint32_t *inputs = g_new(uint32_t, summary->threads);
     for (TreeThreadId id = 0; id < summary->threads; id++) {
         const TreeThread *thread = tree_thread(tree, id);

@@ -61,6 +61,21 @@ static void add_end(EndGroup *group, const Traffic *traffic, EndId id)
     group->to_ns = MIN(group->to_ns, bounded_ns(input->end_ns));
 }
 
+static int compare_groups(const void *left, const void *right)
+{
+    const EndState *a = (*(EndGroup *const *)left)->first, *b = (*(EndGroup *const *)right)->first;
+    return COMPARE(a->input, b->input) ?: COMPARE(a->first_ns, b->first_ns);
+}
+
+/* Ends are paired before the clocks are aligned, and again afterwards. Both times must agree, so
+ * the order cannot depend on how the traces' calls are interleaved. */
+static void put_in_order(GPtrArray *side)
+{
+    g_ptr_array_sort(side, compare_groups);
+    for (guint i = 0; i < side->len; i++)
+        ((EndGroup *)side->pdata[i])->number = i;
+}
+
 EndGroups end_groups_new(const Traffic *traffic, EndFilter *is_wanted)
 {
     EndGroups groups = {.traffic = traffic,
@@ -87,6 +102,8 @@ EndGroups end_groups_new(const Traffic *traffic, EndFilter *is_wanted)
         }
         add_end(side->pdata[number], traffic, id);
     }
+    put_in_order(groups.clients);
+    put_in_order(groups.servers);
     return groups;
 }
 

@@ -1,3 +1,5 @@
+#include "graphsh/traffic/peeling.h"
+
 #include "graphsh/model/bitset.h"
 #include "graphsh/traffic/peeling_data.h"
 

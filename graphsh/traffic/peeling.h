@@ -6,17 +6,12 @@
  * be telling in itself, and the only one of both its ends. */
 #pragma once
 
-#include "graphsh/traffic/ends.h"
+#include "graphsh/traffic/transcripts.h"
 
 typedef struct Peeling Peeling;
 
 Peeling *peeling_new(uint32_t ends);
 void peeling_free(Peeling *peeling);
-
-/* When a connection was being made, or accepted, by the clock of its side. */
-typedef struct {
-    int64_t from_ns, to_ns;
-} OpeningSpan;
 
 /* Clients keep their order, and so do the ends that one listener accepted. */
 uint32_t peeling_add_side(Peeling *peeling, bool keeps_order);

@@ -1,7 +1,9 @@
 /* What the steps of a peeling share. */
 #pragma once
 
-#include "graphsh/traffic/peeling.h"
+#include "graphsh/traffic/transcripts.h"
+
+typedef struct Peeling Peeling;
 
 /* Arrays of two are for its client and its server. */
 typedef struct {

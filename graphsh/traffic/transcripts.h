@@ -42,6 +42,11 @@ typedef struct {
     uint32_t step; /* that opens a turn; NO_ID for the connect or accept */
 } Anchor;
 
+/* When a connection was being made, or accepted, by its own clock. */
+typedef struct {
+    int64_t from_ns, to_ns;
+} OpeningSpan;
+
 /* By how much the other end's clock may be ahead. */
 typedef struct {
     int64_t low_ns, high_ns;

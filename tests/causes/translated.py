@@ -22,7 +22,7 @@ class Scene:
     def __init__(self, seed=1):
         self.random = random.Random(seed)
         self.requests = 0
-        self.ports = iter(self.random.sample(range(32768, 61000), 20000))
+        self.ports = iter(self.random.sample(range(32768, 61000), 2000))
 
     def delay(self, mean):
         return 5 + round(self.random.expovariate(1 / mean))
@@ -52,10 +52,10 @@ class Scene:
         self.requests += requests
         return Connection(sent, seen), time
 
-    def load(self, choose_ends, connections, clients=8, **options):
+    def load(self, choose_ends, connections, clients=8, first_thread=0, **options):
         """Clients that each make one connection after another, all with messages of one size."""
         made = []
-        for thread in range(clients):
+        for thread in range(first_thread, first_thread + clients):
             time = 1000 + self.delay(500)
             for _ in range(connections // clients):
                 connection, time = self.connect(*choose_ends(), time, thread=thread, **options)
