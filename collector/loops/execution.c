@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const Nesting *nesting;
     const Listing *listing;
+    const GArray *private_slots;
     LoopChanges *changes;
     Execution *execution;
     Values *values;
@@ -47,7 +48,7 @@ static const MachineState *keep(const Run *run, const MachineState *state)
 
 static void enter_function(const Run *run, MachineState *state)
 {
-    *state = (MachineState){0};
+    *state = (MachineState){.private_slots = run->private_slots};
     machine_state_forget(run->values, state);
     state->has_frame_escaped = false;
     state->registers[STACK_POINTER] = value_of(values_new_atom(run->values, ATOM_FRAME));
@@ -233,7 +234,8 @@ static void run_once(Run *run)
         close_loop(run, i);
 }
 
-Execution *execution_run(const Nesting *nesting, const Listing *listing)
+Execution *execution_run(const Nesting *nesting, const Listing *listing,
+                         const GArray *private_slots)
 {
     const uint32_t loop_count = nesting->loops->len;
     g_autofree LoopChanges *changes = g_new0(LoopChanges, loop_count + 1);
@@ -241,7 +243,7 @@ Execution *execution_run(const Nesting *nesting, const Listing *listing)
     g_autofree const MachineState **heads = g_new(const MachineState *, loop_count + 1);
     for (uint32_t i = 0; i < loop_count; i++)
         changes[i].slots = ARRAY_OF(SlotChange);
-    Run run = {nesting, listing, changes, .ends = ends, .heads = heads};
+    Run run = {nesting, listing, private_slots, changes, .ends = ends, .heads = heads};
     for (int count = 0; count < MAX_RUNS && !run.execution; count++) {
         run_once(&run);
         if (run.has_learnt)

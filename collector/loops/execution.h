@@ -28,6 +28,7 @@ typedef struct {
 } Execution;
 
 /* NULL if the loops did not settle. */
-Execution *execution_run(const Nesting *nesting, const Listing *listing);
+Execution *execution_run(const Nesting *nesting, const Listing *listing,
+                         const GArray *private_slots);
 void execution_free(Execution *execution);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Execution, execution_free)

@@ -1,15 +1,37 @@
 #include "collector/loops/machine_state.h"
 
+#include "collector/symbols/frame_scalars.h"
+#include "common/arrays.h"
+#include "frame_pointer.h"
+
 typedef struct {
     Values *values;
     MachineState *state;
     Value image;
 } Machine;
 
+static bool is_private(const MachineState *state, int64_t offset, unsigned bits)
+{
+    if (state->private_slots)
+        FOR_EACH(FrameScalar, scalar, state->private_slots)
+            if (scalar->offset - ENTRY_ABOVE_FRAME_POINTER == offset && bits <= 8 * scalar->size)
+                return true;
+    return false;
+}
+
+static void keep_private_slots(MachineState *state)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < state->slot_count; i++)
+        if (is_private(state, state->slots[i].offset, state->slots[i].bits))
+            state->slots[kept++] = state->slots[i];
+    state->slot_count = kept;
+}
+
 void machine_state_escape(MachineState *state)
 {
     state->has_frame_escaped = true;
-    state->slot_count = 0;
+    keep_private_slots(state);
 }
 
 void machine_state_forget(Values *values, MachineState *state)
@@ -17,6 +39,7 @@ void machine_state_forget(Values *values, MachineState *state)
     for (int i = 0; i < GENERAL_REGISTERS; i++)
         state->registers[i] = value_unknown(values);
     state->flags.kind = FLAGS_LOST;
+    state->slot_count = 0;
     machine_state_escape(state);
 }
 
@@ -48,7 +71,8 @@ static void forget_slots(MachineState *state, int64_t start, int64_t end)
 static void add_slot(const Machine *machine, Value address, unsigned bits, Value value)
 {
     MachineState *state = machine->state;
-    if (!state->has_frame_escaped && state->slot_count < MAX_SLOTS && is_slot_address(address))
+    if (state->slot_count < MAX_SLOTS && is_slot_address(address) &&
+        (!state->has_frame_escaped || is_private(state, (int64_t)address.constant, bits)))
         state->slots[state->slot_count++] =
             (Slot){(int64_t)address.constant, bits, value_truncate(machine->values, value, bits)};
 }
@@ -70,7 +94,7 @@ static void overwrite(MachineState *state, Value address, unsigned bits)
     if (bits > 0 && is_slot_address(address))
         forget_slots(state, (int64_t)address.constant, (int64_t)address.constant + (bits + 7) / 8);
     else if (value_is_in_frame(address))
-        state->slot_count = 0;
+        keep_private_slots(state);
 }
 
 static Value address_of(const Machine *machine, const EffectOperand *operand)
@@ -284,6 +308,9 @@ void machine_state_apply(Values *values, MachineState *state, const Effect *effe
     }
     if (effect->flags == FLAGS_LOST)
         state->flags.kind = FLAGS_LOST;
+    /* Private slots are reached through the frame pointer, so they are lost with it. */
+    if (state->has_frame_escaped && !is_slot_address(state->registers[FRAME_POINTER]))
+        state->slot_count = 0;
 }
 
 /* Places that are equal on both ways in stay equal. */

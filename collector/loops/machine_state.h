@@ -3,7 +3,7 @@
  *
  * Machine code does not say where a variable ends. So once any address in the frame has been
  * copied, a callee, another thread or a store through a pointer could change any slot, and none is
- * followed from there on. */
+ * followed from there on, but for those of private_slots.h. */
 #pragma once
 
 #include "collector/loops/facts.h"
@@ -20,6 +20,7 @@ typedef struct {
     Value registers[GENERAL_REGISTERS];
     Flags flags;
     const Fact *facts;
+    const GArray *private_slots; /* FrameScalar, or NULL */
     bool has_frame_escaped;
     uint32_t slot_count;
     Slot slots[MAX_SLOTS];

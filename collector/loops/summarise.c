@@ -1,6 +1,7 @@
 #include "collector/loops/summarise.h"
 
 #include "collector/loops/induction.h"
+#include "collector/loops/private_slots.h"
 
 enum { MAX_GLANCE_DEPTH = 5, MAX_GLANCED_FACTS = 16 };
 
@@ -132,13 +133,16 @@ static void summarise_execution(Summary *summary, const Nesting *nesting, const 
             g_array_index(execution->loops, ExecutedLoop, i).rounds->is_relied_on;
 }
 
-void summarise_function(const FlowGraph *graph, CalleeChanges *changes, GByteArray *out)
+void summarise_function(const FlowGraph *graph, CalleeChanges *changes, Names *names,
+                        GByteArray *out)
 {
     if (graph->block_count == 0)
         return;
     g_auto(Listing) listing = listing_decode(graph, changes);
     g_autoptr(Nesting) nesting = listing.is_whole ? nesting_find(graph) : NULL;
-    g_autoptr(Execution) execution = nesting ? execution_run(nesting, &listing) : NULL;
+    g_autoptr(GArray) private_slots = nesting ? private_slots_find(&listing, names) : NULL;
+    g_autoptr(Execution) execution =
+        nesting ? execution_run(nesting, &listing, private_slots) : NULL;
     g_autoptr(Summary) summary = summary_new();
     if (execution)
         summarise_execution(summary, nesting, &listing, execution);

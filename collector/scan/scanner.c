@@ -162,7 +162,8 @@ static void add_function(Scanner *scanner, FunctionKey key, const FunctionFlow *
          .boundary = boundary_of(scanner, libc), .first_call = scanner->findings.calls->len,
          .call_count = flow->calls->len}};
     g_autoptr(GByteArray) summary = g_byte_array_new();
-    summarise_function(&flow->graph, scanner->modules[module].changes, summary);
+    summarise_function(&flow->graph, scanner->modules[module].changes, is_system ? NULL : names,
+                       summary);
     found.function.summary_size = summary->len;
     found.function.summary = (const uint8_t *)g_string_chunk_insert_len(
         scanner->findings.scan->strings, summary->len ? (const char *)summary->data : "",

@@ -1,5 +1,6 @@
 #include "collector/symbols/names.h"
 
+#include "collector/symbols/frame_scalars.h"
 #include "common/arrays.h"
 #include "common/function_name.h"
 #include "common/go_name.h"
@@ -107,6 +108,22 @@ NamedFrame names_by_symbol(Names *names, const CodePlace *place)
     };
 }
 
+/* NULL without DWARF. The files are locked. */
+static SourceMap *source_of(Names *names)
+{
+    if (!names->source && debug_files_dwarf(names->files))
+        names->source = source_map_new(debug_files_dwarf(names->files), names->symbols);
+    return names->source;
+}
+
+GArray *names_frame_scalars(Names *names, uint64_t function_start)
+{
+    DEBUG_FILES_LOCKED(names->files);
+    Dwarf_Die *function =
+        source_of(names) ? source_map_function(names->source, function_start) : NULL;
+    return function ? frame_scalars_find(function) : NULL;
+}
+
 GArray *names_at(Names *names, const CodePlace *place)
 {
     const DebugSearch *search = module_debug_search(names->module);
@@ -116,11 +133,8 @@ GArray *names_at(Names *names, const CodePlace *place)
     const NamedFrame frame = names_by_symbol(names, place);
     GArray *frames = g_array_append_val(ARRAY_OF(NamedFrame), frame);
     DEBUG_FILES_LOCKED(names->files);
-    if (!search || !debug_files_dwarf(names->files))
-        return frames;
-    if (!names->source)
-        names->source = source_map_new(debug_files_dwarf(names->files), names->symbols);
-    source_map_describe(names->source, place->address, !search->without_inlined, frames);
+    if (search && source_of(names))
+        source_map_describe(names->source, place->address, !search->without_inlined, frames);
     return frames;
 }
 

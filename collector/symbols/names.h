@@ -26,5 +26,8 @@ GArray *names_at(Names *names, const CodePlace *place);
 /* The outermost of them, without file or line. It reads no DWARF, so a program may wait for it. */
 NamedFrame names_by_symbol(Names *names, const CodePlace *place);
 
+/* As frame_scalars_find(), or NULL if no DWARF describes the function. */
+GArray *names_frame_scalars(Names *names, uint64_t function_start);
+
 /* Names code of which only the address is known. */
 char *names_by_address(const Module *module, uint64_t function_start);

@@ -300,3 +300,10 @@ void source_map_describe(SourceMap *map, uint64_t address, bool inlined, GArray 
     if (is_innermost && address >= unit->discarded_until)
         add_line(map, &in_unit->entry, address, innermost(frames));
 }
+
+Dwarf_Die *source_map_function(SourceMap *map, uint64_t address)
+{
+    DieRange *in_unit = range_at(map->unit_ranges, address);
+    DieRange *found = in_unit ? range_at(unit_of(map, &in_unit->entry)->functions, address) : NULL;
+    return found && found->start == address ? &found->entry : NULL;
+}

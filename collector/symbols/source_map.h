@@ -43,3 +43,6 @@ void source_map_free(SourceMap *map);
 /* `frames` holds the one NamedFrame that the symbols give for `address`. This adds its file and
  * line, a name if it had none, and with `inlined` the frames inside it. Strings are the map's. */
 void source_map_describe(SourceMap *map, uint64_t address, bool inlined, GArray *frames);
+
+/* The entry of the function that starts at `address`, or NULL. Borrowed. */
+Dwarf_Die *source_map_function(SourceMap *map, uint64_t address);

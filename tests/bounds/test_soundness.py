@@ -27,7 +27,8 @@ def test_random_assembly_keeps_within_its_bounds_however_it_wraps(tmp_path, seed
 
 
 def test_hazards_have_no_proved_bound_or_keep_within_it(tmp_path):
-    builds = {"gcc_O0": ("g++", "-O0"), "gcc_O2": ("g++", "-O2"), "clang_O2": ("clang++", "-O2")}
+    builds = {"gcc_O0": ("g++", "-O0"), "gcc_O2": ("g++", "-O2"), "clang_O2": ("clang++", "-O2"),
+              "gcc_g": ("g++", "-O0", "-g"), "clang_g": ("clang++", "-O0", "-g")}
     objects = [judging.compile_object(HAZARDS, tmp_path / f"{name}.o", *build, f"-DBUILD={name}")
                for name, build in builds.items()]
     program = tmp_path / "hazards"
@@ -39,3 +40,6 @@ def test_hazards_have_no_proved_bound_or_keep_within_it(tmp_path):
         bounds = judging.find_bounds(scanned, metric, names)
         score = judging.judge(program, bounds, dict.fromkeys(names, ARGUMENTS), measure)
         assert score.excesses == [] and score.proved >= len(builds)
+    buffered = judging.find_bounds(scanned, "locks", [f"{build}::hazard_beside_a_buffer"
+                                                      for build in builds])
+    assert [bound["proved"] for bound in buffered.values()] == [False, True, True, True, True]

@@ -95,6 +95,27 @@ SUBJECT void hazard_indexed_store(int a, int b)
     }
 }
 
+// Unoptimised, only DWARF tells the counter from a part of the buffer.
+SUBJECT void hazard_beside_a_buffer(int a, int b)
+{
+    int cells[4] = {};
+    for (int i = 0; i < a; i++) {
+        LOCK();
+        cells[i & 3] = b;
+        set_back(cells);
+    }
+}
+
+SUBJECT void hazard_escaped_limit(int a, int b)
+{
+    a = -a;
+    for (int i = 0; i + a < 0; i++) {
+        LOCK();
+        if (i < 5)
+            set_back(&a);
+    }
+}
+
 SUBJECT void hazard_partial_store(int a, int b)
 {
     union {
