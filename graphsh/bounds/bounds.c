@@ -100,6 +100,11 @@ static void add_and_release(const Polynomial **sum, const Polynomial *part)
     polynomial_unref(part);
 }
 
+static bool is_libc(const Bounds *bounds, ScanFunctionId id)
+{
+    return scan_function(bounds->scan, id)->flags & SCAN_SYSTEM;
+}
+
 static const Polynomial *callee_cost(Evaluation *evaluation, ScanFunctionId callee,
                                      Substitution *substitution)
 {
@@ -111,7 +116,8 @@ static const Polynomial *callee_cost(Evaluation *evaluation, ScanFunctionId call
     if (!bound->most)
         return unknown_at(bounds, UNKNOWN_RECURSION, call->caller, call->address);
     if (bounds->stands_as_unknown[callee])
-        return unknown_function(bounds, UNKNOWN_TOO_LARGE, callee);
+        return unknown_function(bounds, is_libc(bounds, callee) ? UNKNOWN_LIBC : UNKNOWN_TOO_LARGE,
+                                callee);
     g_autoptr(HeldPolynomial) overflow = substitute_arguments(bound->overflow, substitution);
     if (polynomial_at(overflow, 0) > 1)
         return unknown_at(bounds, UNKNOWN_OVERFLOW, call->caller, call->address);
@@ -275,7 +281,9 @@ static void evaluate(Bounds *bounds, ScanFunctionId id)
         bound_clear(bound);
         *bound = (Bound){unknown_function(bounds, UNKNOWN_TOO_LARGE, id), polynomial_constant(0)};
     }
-    bounds->stands_as_unknown[id] = count_unknowns(bound->most) > MAX_CALLEE_UNKNOWNS;
+    /* Nobody could supply a value for a loop within libc. */
+    bounds->stands_as_unknown[id] =
+        count_unknowns(bound->most) > (is_libc(bounds, id) ? 0 : MAX_CALLEE_UNKNOWNS);
 }
 
 typedef struct {

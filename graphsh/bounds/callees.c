@@ -12,12 +12,20 @@ static bool stays_in_system(const Scan *scan, const ScanCall *call)
     return true;
 }
 
+/* Only a program that has overrun a buffer gets there, and no bound covers that. */
+static bool reports_overrun(const Scan *scan, const ScanCall *call)
+{
+    const ScanTargets targets = scan_targets(scan, call);
+    return call->kind == SCAN_CALL_DIRECT && targets.count == 1 &&
+           g_str_has_prefix(scan_function(scan, targets.ids[0])->name, "::__stack_chk_fail");
+}
+
 CallPrice callees_price(const Scan *scan, const Tariff *tariff, const ScanCall *call)
 {
     if (tariff->site != NO_ID)
         return (CallPrice){.price = call == scan_call(scan, tariff->site)};
     if (call->boundary == NO_ID)
-        return (CallPrice){0};
+        return (CallPrice){.covers_callee = reports_overrun(scan, call)};
     CallPrice price = tariff->boundaries[call->boundary];
     price.covers_callee &= stays_in_system(scan, call);
     return price;

@@ -26,6 +26,7 @@ static const struct {
     [UNKNOWN_BOUNDARY] = {"call", "what goes on within one call of ", ""},
     [UNKNOWN_NO_CODE] = {"call", "what one call of ", " adds; its code could not be followed"},
     [UNKNOWN_RETURNS_TWICE] = {"call", "what one call of ", " adds; it calls setjmp or the like"},
+    [UNKNOWN_LIBC] = {"call", "what one call of ", " adds; it is not all resolved within libc"},
     [UNKNOWN_TOO_LARGE] = {"call", "what one call of ", " adds; its own formula is too long"},
     [UNKNOWN_CPU_TIME] = {"cpu", "the cost of CPU time in ", "; price instructions instead"},
 };

@@ -16,6 +16,7 @@ typedef enum {
     UNKNOWN_BOUNDARY, /* `detail` is which, and there is no place */
     UNKNOWN_NO_CODE,  /* from here on the place is the callee itself */
     UNKNOWN_RETURNS_TWICE,
+    UNKNOWN_LIBC,
     UNKNOWN_TOO_LARGE,
     UNKNOWN_CPU_TIME,
 } UnknownKind;

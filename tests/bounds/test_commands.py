@@ -24,7 +24,8 @@ def test_loops_multiply_through_nests_and_calls_and_a_branch_takes_its_costlier_
     expected = {"locks once": "1", "locks either": "2", "locks row": "arg1",
                 "locks table": "arg1*arg2+1", "locks fixed_table": "13",
                 "locks span": "max(0,arg2-arg1)", "locks start": "0", "threads start": "arg1",
-                "sends start": "2*arg1", "sends walk": "0", "instructions filter": "4*arg1+3"}
+                "sends start": "2*arg1", "sends walk": "0", "sends guarded": "1",
+                "instructions filter": "4*arg1+3"}
     found = harness.graphsh_json(scanned, "; ".join(f"bound {words}" for words in expected))
     assert [bound["formula"] for bound in found] == list(expected.values())
     assert all(bound["proved"] and not bound["unknowns"] and not bound["condition"]
@@ -39,6 +40,11 @@ def test_what_is_not_resolved_is_a_named_unknown_with_its_place(scanned, functio
     unknown, = bound["unknowns"]
     assert (bound["formula"], bound["proved"], unknown["kind"]) == (formula, False, kind)
     assert unknown["name"] in formula and unknown["place"].startswith(f"::{function}+0x")
+
+
+def test_all_that_is_unresolved_within_a_function_of_libc_is_one_unknown(scanned):
+    bound, = harness.graphsh_json(scanned, "bound sends greet")
+    assert bound["formula"] == "call1" and bound["unknowns"][0]["place"].endswith("puts")
 
 
 def test_a_counter_that_could_overflow_gives_a_condition(scanned):

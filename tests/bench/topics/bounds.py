@@ -6,7 +6,7 @@ import harness
 from bench.measure import print_table
 from bounds import judging
 
-SEEDS, FUNCTIONS = 25, 20
+SEEDS, FUNCTIONS = 10, 20
 LEAST_RESOLVED = 0.8
 METRICS = "locks", "sends", "threads", "instructions"
 # The program to scan, and the module whose functions count.

@@ -1,7 +1,8 @@
-// build: gcc -O1 -pthread $SRC -o $OUT
+// build: gcc -O1 -fstack-protector-strong -pthread $SRC -o $OUT
 /* Functions whose bounds can be read from their source. */
 #include "subject.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -80,6 +81,17 @@ SUBJECT void call_back(void (*callback)(void))
 {
     callback();
     once();
+}
+
+SUBJECT void guarded(void)
+{
+    char text[16] = "";
+    sink = (unsigned)write(1, text, 0);
+}
+
+SUBJECT void greet(void)
+{
+    puts("hello");
 }
 
 static void *report(void *unused)
