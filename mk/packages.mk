@@ -18,7 +18,7 @@ PACKAGES_test += redis-server memcached nginx-light mosquitto mosquitto-clients 
 	default-jdk-headless rustc clang curl
 # The servers and clients of tests/real.
 PACKAGES_real := haproxy apache2-bin nginx-light nodejs redis-server memcached mosquitto \
-	mariadb-server-core postgresql-15 python3-pymysql python3-psycopg python3-h2 python3-zmq \
+	mariadb-server-core postgresql python3-pymysql python3-psycopg python3-h2 python3-zmq \
 	python3-thrift thrift-compiler python3-grpcio libgrpc++-dev openssl libssl-dev libgnutls28-dev \
 	gunicorn python3-flask python3-greenlet python3-redis
 PACKAGES_test += $(PACKAGES_real)
@@ -48,7 +48,7 @@ PACKAGES_test += libpython3-dev
 # For hosts made of namespaces, and the model of their reservations.
 PACKAGES_hosts := openssh-client openssh-server avahi-daemon avahi-utils dbus-daemon iproute2 nftables
 PACKAGES_test += $(PACKAGES_hosts) spin
-PACKAGES_test += man-db bash-completion
+PACKAGES_test += man-db bash-completion less
 PACKAGES_deb := $(PACKAGES_build) dpkg-dev binutils
 PACKAGES_check-install := $(PACKAGES_deb) $(PACKAGES_pytest) git fonts-dejavu-core systemd
 PACKAGES_lintian := $(PACKAGES_deb) lintian

@@ -36,6 +36,9 @@ strip --strip-unneeded --remove-section=.comment "$@"
 
 mkdir $tree/DEBIAN
 dpkg-shlibdeps "$@"
-dpkg-gencontrol -P$tree
+# Since Graphviz 13, the layout that keeps given positions is in a package of its own.
+# shellcheck disable=SC2016 # the field is dpkg-query's
+layout=$(dpkg-query --show --showformat='${Package}' 'libgvplugin-neato-layout[0-9]*' 2>/dev/null || true)
+dpkg-gencontrol -P$tree -Vgraphviz:Depends="$layout"
 (cd $tree && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 dpkg-deb --root-owner-group --build $tree "$output"

@@ -1,4 +1,5 @@
 /* Expands stacks of sites into the tree of source-level frames. */
+#include "common/arrays.h"
 #include "common/id_table.h"
 #include "common/order.h"
 #include "trace/loader.h"
@@ -90,10 +91,11 @@ static FunctionState *merge_functions(Trace *trace)
     spread_inferred_names(trace);
     uint32_t count = trace->functions->len;
     FunctionState *states = g_new0(FunctionState, count + 1);
-    g_autofree FunctionId *order = g_new(FunctionId, count + 1);
+    g_autoptr(GArray) ids = ARRAY_OF(FunctionId);
     for (FunctionId id = 0; id < count; id++)
-        order[id] = id;
-    g_qsort_with_data(order, (gint)count, sizeof *order, compare_functions, trace); /* stable */
+        g_array_append_val(ids, id);
+    g_array_sort_with_data(ids, compare_functions, trace); /* stable */
+    const FunctionId *order = (const FunctionId *)ids->data;
     for (uint32_t i = 0; i < count; i++) {
         bool repeat = i > 0 && compare_functions(&order[i - 1], &order[i], trace) == 0;
         states[order[i]].first = repeat ? states[order[i - 1]].first : order[i];

@@ -5,6 +5,8 @@
 #include "viz/style.h"
 #include "viz/text.h"
 
+#include <graphviz_version.h>
+
 #define THINNEST_PT 0.9
 #define WIDEST_PT 3.6
 
@@ -40,12 +42,16 @@ void drawing_setf(void *object, const char *name, const char *format, ...)
 
 void drawing_set_label(void *object, const char *markup)
 {
+#if GRAPHVIZ_VERSION_MAJOR >= 13
+    agsafeset_html(object, "label", markup, "");
+#else
     /* cgraph knows markup by a flag on its pooled copy of the string. The wrapper keeps the label
      * from sharing that copy with an equal plain string, such as a tooltip. */
     g_autofree char *wrapped = g_strdup_printf("<FONT>%s</FONT>", markup);
     char *pooled = agstrdup_html(agraphof(object), wrapped);
     drawing_set(object, "label", pooled);
     agstrfree(agraphof(object), pooled);
+#endif
 }
 
 static void set_tooltip(void *object, const char *name, const char *text)

@@ -14,7 +14,7 @@ from harness import BUILD, HEDDLE, TIMEOUT_S, heddle, info, run, server
 WATCHED = ["pthread_mutex_lock", "pthread_mutex_unlock", "pthread_cond_signal", "pthread_cond_wait",
            "pthread_cond_timedwait", "pthread_create", "accept", "poll", "recv", "send"]
 RUNTIME = ("libc.so.6", "ld-linux-x86-64.so.2")
-ORB = "/usr/lib/x86_64-linux-gnu/libomniORB4.so.2"
+ORB = str(Path("/usr/lib/x86_64-linux-gnu/libomniORB4.so").resolve())
 SERVER = BUILD / "samples/hello-server"
 REQUESTS = 3
 # gdb cannot tell whose a stripped cold part is. This one is the handler that ends a connection.

@@ -134,7 +134,7 @@ def test_every_function_in_the_debug_file_of_libc_gets_one_of_its_names():
         assert name in known
 
 
-@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so.2"])
+@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so"])
 def test_cplusplus_names_are_what_nm_has_before_the_parameters(library):
     aliases = collections.defaultdict(list)
     for name, address, size in symbols(LIBRARIES / library, "--dynamic", "--demangle"):

@@ -127,7 +127,7 @@ def assert_one_name_each(path, folder, *flags):
     assert names(name.removeprefix("::") for name in wanted) == wanted
 
 
-@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so.2", "libIce++11.so"])
+@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so", "libIce++11.so"])
 def test_tools_agree_on_every_function_of_a_library(library, tmp_path):
     assert_one_name_each(LIBRARIES / library, tmp_path, "--dynamic")
 

@@ -1,4 +1,4 @@
-// build: g++ -O2 -ffunction-sections -fuse-ld=gold -Wl,--icf=all $SRC -o $OUT
+// build: g++ -O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all $SRC -o $OUT
 // Code that is a Job's only in appearance. The linker merges the two methods named same.
 #include "shapes.h"
 

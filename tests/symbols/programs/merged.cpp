@@ -1,5 +1,5 @@
 // Functions with the same code, of which the linker keeps one copy, and one with two names.
-// build: g++ -O2 -fno-ipa-icf -fno-optimize-sibling-calls -ffunction-sections -fuse-ld=gold -Wl,--icf=all $SRC -o $OUT
+// build: g++ -O2 -fno-ipa-icf -fno-optimize-sibling-calls -ffunction-sections -fuse-ld=lld -Wl,--icf=all $SRC -o $OUT
 #include <pthread.h>
 
 #define LOCKS(which) (pthread_mutex_lock(which), pthread_mutex_unlock(which))
