@@ -17,6 +17,12 @@ FUZZ_SEEDS_go_table := $(addprefix $(FUZZ)/go-,1.16 1.18 1.20)
 FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
 	graphsh/traffic/doubt.c graphsh/completeness/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))
+FUZZ_SOURCES_scan_file := $(filter-out graphsh/commands/% graphsh/shell/% graphsh/view/%,$(wildcard graphsh/*/*.c))
+FUZZ_SEEDS_scan_file := $(FUZZ)/reaching.content
+FUZZ_SOURCES_scanner := $(wildcard $(patsubst %,collector/%/*.c,scan loops symbols arch/*)) \
+	collector/capture/boundaries.c collector/probes/unwind_entry.c
+FUZZ_SEEDS_scanner := $(FUZZ)/reaching $(FUZZ)/classes
+FUZZ_FLAGS_scanner := -detect_leaks=0
 FUZZ_SOURCES_script := $(patsubst %,graphsh/commands/%.c,compaction figures help operators reports) \
 	$(filter-out graphsh/commands/% graphsh/shell/main.c,$(wildcard graphsh/*/*.c))
 FUZZ_SEEDS_script := tests/fuzz/script.gsh
@@ -26,6 +32,16 @@ FUZZ_SEEDS_trace := $(FUZZ)/threads.heddle $(FUZZ)/processes.heddle
 $(FUZZ_SEEDS_go_table) &: tests/golang/made_up.py
 	@mkdir -p $(@D)
 	/usr/bin/python3 $< $(@D)
+
+$(FUZZ)/reaching: tests/scan/programs/reaching.c
+$(FUZZ)/classes: tests/scan/programs/classes.cc
+$(FUZZ_SEEDS_scanner):
+	@mkdir -p $(@D)
+	$(CC) -O2 -s -Wl,-z,noseparate-code $^ -o $@ -lstdc++
+
+$(FUZZ)/reaching.content: $(FUZZ)/reaching $(BUILD)/bin/heddle
+	$(BUILD)/bin/heddle scan --sysroot $(FUZZ) -o $@.scan $< 2>/dev/null
+	PYTHONPATH=tests /usr/bin/python3 -m scan.second_reader $@.scan >$@
 
 $(FUZZ)/threads.heddle: $(BUILD)/bin/heddle $(BUILD)/lib/libheddle.so $(BUILD)/samples/two-threads
 	@mkdir -p $(@D)

@@ -10,7 +10,6 @@
 
 enum { REPORT_BYTES = 16, MAX_WORKERS = 20000, STACK_BYTES = 1 << 17 };
 
-static int workers;
 static int reports[2];
 static pthread_barrier_t all_started;
 
@@ -30,41 +29,44 @@ static void *worker(void *unused)
     return unused;
 }
 
-static void *dispatcher(void *unused)
+static void *dispatcher(void *count)
 {
+    const long workers = (long)count;
     static pthread_t threads[MAX_WORKERS];
-    pthread_attr_t small;
+    static pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, STACK_BYTES);
-    for (int i = 0; i < workers; i++)
+    for (long i = 0; i < workers; i++)
         check(pthread_create(&threads[i], &small, worker, NULL) == 0, "start a worker");
-    for (int i = 0; i < workers; i++)
+    for (long i = 0; i < workers; i++)
         pthread_join(threads[i], NULL);
-    return unused;
+    return NULL;
 }
 
-static void *collector(void *unused)
+static void *collector(void *count)
 {
+    const long workers = (long)count;
     char report[REPORT_BYTES];
-    for (int i = 0; i < workers; i++)
+    for (long i = 0; i < workers; i++)
         check(read(reports[0], report, sizeof report) == sizeof report, "read a report");
-    printf("%d reports\n", workers);
-    return unused;
+    printf("%ld reports\n", workers);
+    return NULL;
 }
 
 int main(int argc, char **argv)
 {
-    const long wanted = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
-    if (wanted < 1 || wanted > MAX_WORKERS) {
+    const long workers = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+    if (workers < 1 || workers > MAX_WORKERS) {
         fprintf(stderr, "usage: fan-in N, with N from 1 to %d\n", MAX_WORKERS);
         return 2;
     }
-    workers = (int)wanted;
     pthread_barrier_init(&all_started, NULL, (unsigned)workers);
     pthread_t collecting, dispatching;
     check(pipe(reports) == 0, "make a pipe");
-    check(pthread_create(&collecting, NULL, collector, NULL) == 0, "start the collector");
-    check(pthread_create(&dispatching, NULL, dispatcher, NULL) == 0, "start the dispatcher");
+    check(pthread_create(&collecting, NULL, collector, (void *)workers) == 0,
+          "start the collector");
+    check(pthread_create(&dispatching, NULL, dispatcher, (void *)workers) == 0,
+          "start the dispatcher");
     pthread_join(dispatching, NULL);
     return pthread_join(collecting, NULL);
 }

@@ -1,17 +1,23 @@
 /* heddle scan */
 #include "collector/cli/commands.h"
 #include "collector/os/say.h"
+#include "collector/scan/own_lock_calls.h"
 #include "collector/scan/scanner.h"
 #include "common/fail.h"
 #include "common/files.h"
 #include "trace/scan_file.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static bool check_output(const char *path, GError **error)
 {
     struct stat status;
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (access(folder, W_OK) != 0)
+        return fail(error, "cannot write %s: %s", path, g_strerror(errno));
     if (stat(path, &status) != 0)
         return true;
     return (S_ISREG(status.st_mode) &&
@@ -48,7 +54,7 @@ static bool scan_program(const RecordOptions *options, GError **error)
     g_autoptr(Libraries) libraries = libraries_open(
         program ?: name, (const char *const *)options->operands + 1, options->debug, error);
     g_autoptr(Scan) scan = libraries ? scanner_run(libraries, error) : NULL;
-    if (!scan)
+    if (!scan || !own_lock_calls_mark(scan, options->lock_functions, error))
         return false;
     g_autoptr(GBytes) file = scan_file_write(scan);
     g_autofree char *linked = realpath(output, NULL);

@@ -85,4 +85,6 @@ void findings_number(Findings *findings, const GPtrArray *missing)
                 SCAN_ADDRESS_TAKEN;
     }
     scan->main = only_target_of(findings, findings->main);
+    if (scan->main != NO_ID && !(scan_function(scan, scan->main)->flags & SCAN_HAS_SYMBOL))
+        g_array_index(scan->functions, ScanFunction, scan->main).name = "::main";
 }

@@ -269,6 +269,11 @@ Scan *scanner_run(const Libraries *libraries, GError **error)
     for (guint i = 0; i < count; i++)
         add_module(&scanner, i);
     const bool succeeded = read_functions(&scanner, count, error);
+    if (scanner.modules[0].has_libc && module_entry(binary_module(scanner.linked[0].binary)) &&
+        scan->boundaries->len == 0)
+        g_ptr_array_add(
+            scan->notes,
+            "the program is static and has no symbols of libc, so none of its boundaries is known");
     if (succeeded)
         findings_number(&scanner.findings, bindings_missing(scanner.bindings));
     scanner_clear(&scanner, count);

@@ -3,13 +3,14 @@
 #include "common/fail.h"
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
+#include "graphsh/commands/static_topology.h"
 #include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/topology/topology.h"
 #include "graphsh/view/topology_view.h"
 
-enum { DEPTH, BY, PICTURE };
+enum { DEPTH, BY, PICTURE, STATIC };
 
 Map *topology_of_graph(Shell *shell, const Graph *graph, const char *depth, const char *by,
                        GError **error)
@@ -225,6 +226,11 @@ static void print_tables(const Map *map)
 static bool run_topology(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *const *options = arguments->options;
+    const CallTree *tree = shell_tree(shell);
+    if (options[STATIC] || (tree_scan(tree) && tree_summary(tree)->threads == 0))
+        return options[DEPTH] || options[BY]
+                   ? fail(error, "a scan's topology takes neither --depth nor --by")
+                   : static_topology_run(shell, options[PICTURE], error);
     g_autoptr(Map) map =
         topology_of_graph(shell, arguments->at[0].graph, options[DEPTH], options[BY], error);
     if (!map)
@@ -246,7 +252,10 @@ static bool run_topology(Shell *shell, const Arguments *arguments, GError **erro
 static const Command commands[] = {
     {.name = "topology",
      .parameters = {GRAPH_OR_G},
-     .options = {[DEPTH] = DEPTH_OPTION, [BY] = WEIGHTS_OPTION, [PICTURE] = {"--picture", "FILE"}},
+     .options = {[DEPTH] = DEPTH_OPTION,
+                 [BY] = WEIGHTS_OPTION,
+                 [PICTURE] = {"--picture", "FILE"},
+                 [STATIC] = {"--static", NULL}},
      .run = run_topology,
      .help = "Map the kinds of thread and process: how many there are, and who talks to whom",
      .example = "topology G --picture map.svg"},

@@ -67,9 +67,10 @@ const SeenCalls *static_graph_seen(const StaticGraph *graph)
 
 const char *static_graph_name(const StaticGraph *graph, ScanFunctionId function)
 {
-    return graph->traced[function] == NO_ID
-               ? scan_function(graph->scan, function)->name
-               : tree_function(graph->tree, graph->traced[function])->name;
+    const TreeFunctionId traced = graph->traced[function];
+    return traced != NO_ID && function_has_name(tree_function(graph->tree, traced))
+               ? tree_function(graph->tree, traced)->name
+               : scan_function(graph->scan, function)->name;
 }
 
 char *static_graph_place(const StaticGraph *graph, ScanFunctionId function, uint64_t address)
@@ -91,7 +92,8 @@ GArray *static_graph_match(const StaticGraph *graph, const char *text, GError **
         const char *module = scan_module(graph->scan, function->module)->name;
         if (pattern_matches_function(pattern, function->name, module) ||
             (graph->traced[id] != NO_ID &&
-             pattern_matches_function(pattern, static_graph_name(graph, id), module)))
+             pattern_matches_function(pattern, tree_function(graph->tree, graph->traced[id])->name,
+                                      module)))
             g_array_append_val(matches, id);
     }
     if (matches->len > 0)

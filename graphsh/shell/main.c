@@ -34,6 +34,7 @@ static const char usage[] =
     "\n"
     "Rebuilds the call tree of Heddle traces and other tools' stacks, and untangles it.\n"
     "A FILE of - is standard input, and a folder stands for its .heddle files.\n"
+    "One FILE may be from heddle scan.\n"
     "\n"
     "  -e COMMANDS    run commands, separated by ;\n"
     "  -f SCRIPT      run a script\n"
@@ -257,6 +258,8 @@ static bool run_commands(Shell *shell, const CommandLine *given, GError **error)
     g_autoptr(GError) advice = NULL;
     if (given->long_input.traces && !long_input_refuse(&given->long_input, &advice))
         text_note("%s", advice->message);
+    else if (tree_scan(shell_tree(shell)) && tree_summary(shell_tree(shell))->threads == 0)
+        text_note("A scan is loaded, and G is empty. Try reach main, topology or help.");
     else
         greet(tree_summary(shell_tree(shell)), given->files->pdata[0] != NULL);
     prompt_run(shell);

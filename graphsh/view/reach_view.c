@@ -106,7 +106,7 @@ json_t *reach_view_build(const StaticGraph *graph, const Reach *reach, const cha
     ReachView view = {picture_new(NULL, "network", title), graph, reach->paths, lines, drawn, hows};
     uint32_t left_out = 0, counts[REACH_HOWS] = {0};
     FOR_EACH(const ReachSite, site, reach->sites) {
-        const bool fits = add_site(&view, site);
+        const bool fits = left_out == 0 && add_site(&view, site);
         counts[site->how] += fits;
         left_out += !fits;
     }
@@ -129,7 +129,7 @@ json_t *reach_view_build(const StaticGraph *graph, const Reach *reach, const cha
     if (left_out)
         picture_tell_left_out(
             view.picture,
-            json_sprintf("%u of %u boundary calls are left out, the least sure first.", left_out,
-                         reach->sites->len));
+            json_sprintf("%u of %u boundary calls, the least sure and farthest, are left out.",
+                         left_out, reach->sites->len));
     return picture_finish(view.picture);
 }

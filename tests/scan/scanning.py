@@ -14,10 +14,10 @@ def scan(program, folder, *arguments):
     return output
 
 
-def scan_alone(program, folder):
-    """An empty root has no libraries, which spares the time to scan them."""
+def scan_alone(program, folder, *libraries):
+    """With only these libraries, which spares the time to scan the others."""
     (folder / "empty").mkdir(exist_ok=True)
-    return scan(program, folder, "--sysroot", folder / "empty")
+    return scan(program, folder, *libraries, "--sysroot", folder / "empty")
 
 
 def ask(files, *commands):

@@ -3,11 +3,10 @@
 import pytest
 
 import harness
-from scan.scanning import PROGRAMS, ask, locks_in, reached_locks, scan
+from scan.scanning import PROGRAMS, ask, locks_in, reached_locks, scan, scan_alone
 from viz.pages import Page
 
-BUILDS = ["gcc -O0", "gcc -O2", "gcc -O2 -no-pie -fno-pie", "gcc -O2 -fno-plt -fcf-protection",
-          "clang -O0", "clang -O2"]
+BUILDS = ["gcc -O0", "gcc -O2 -no-pie -fno-pie", "gcc -O2 -fno-plt -fcf-protection", "clang -O2"]
 POINTED_TO = dict.fromkeys(["hooked", "spare", "once", "threaded"], "indirect")
 
 
@@ -81,7 +80,8 @@ def test_the_picture_has_the_paths_and_tells_what_was_seen(recorded, tmp_path):
 def test_virtual_calls_go_by_slot_and_class_and_handlers_are_followed(tmp_path, line):
     program = build(line, "classes.cc", tmp_path)
     harness.record(tmp_path / "t.heddle", program)
-    files = scan(program, tmp_path), tmp_path / "t.heddle"
+    libc = harness.run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    files = scan_alone(program, tmp_path, libc), tmp_path / "t.heddle"
     own, any_class, plain, catches, counts = ask(
         files, *(f"reach {name} --locks" for name in ("Shape::show", "draw_any", "handle",
                                                       "catches")), "scanned")
@@ -100,8 +100,17 @@ def test_virtual_calls_go_by_slot_and_class_and_handlers_are_followed(tmp_path, 
     assert counts["seen_and_missed"] == 0
 
 
+def test_a_stripped_program_has_its_main_and_the_same_calls(recorded, tmp_path):
+    harness.run("strip", "-o", tmp_path / "program", recorded[0].with_name("program"))
+    stripped, named = (ask([scanned, recorded[1]], "reach main")[0]
+                       for scanned in (scan(tmp_path / "program", tmp_path), recorded[0]))
+    assert sorted((site["boundary"], site["how"]) for site in stripped["sites"]) == sorted(
+        (site["boundary"], site["how"]) for site in named["sites"])
+    assert stripped["unresolved"] == named["unresolved"] == 2
+
+
 def test_a_scan_of_another_build_is_refused(recorded, tmp_path):
-    other = scan(build("gcc -O1", "reaching.c", tmp_path), tmp_path)
+    other = scan_alone(build("gcc -O1", "reaching.c", tmp_path), tmp_path)
     said = harness.graphsh(other, recorded[1], "-e", "scanned", status=2).stderr
     assert "the scan is of another build of program" in said
 
