@@ -140,11 +140,10 @@ static char *describe_client(void)
 
 static void print_graphsh_command(const char *folder)
 {
-    g_autofree char *pattern = g_build_filename(*folder == '-' ? "./" : "", folder, "/", NULL);
-    const bool is_plain =
-        !pattern[strspn(pattern, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._+-")];
-    g_autofree char *quoted = is_plain ? g_strdup(pattern) : g_shell_quote(pattern);
-    say_answer("graphsh %s*.heddle", quoted);
+    g_autofree char *path = g_strconcat(*folder == '-' ? "./" : "", folder, NULL);
+    const bool is_plain = !path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._+-")];
+    g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);
+    say_answer("graphsh %s", quoted);
 }
 
 static int conclude(const Collection *collection, const GatherOptions *options)
@@ -163,6 +162,19 @@ static int conclude(const Collection *collection, const GatherOptions *options)
     return is_whole ? 0 : EXIT_HOSTS_LOST;
 }
 
+static int gather(const GatherOptions *options)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(Gathering) gathering = {0};
+    gathering_init(&gathering, options);
+    if (!reserve_hosts(&gathering, &error))
+        return say_failure(error);
+    const Collection collection = collect_traces(&gathering);
+    const int status = conclude(&collection, options);
+    g_ptr_array_unref(collection.lost);
+    return status;
+}
+
 int gather_main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -170,15 +182,13 @@ int gather_main(int argc, char **argv)
     g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func((GDestroyNotify)address_free);
     g_autofree char *client = describe_client();
     GatherOptions options = {.named = named, .settings.client = client};
-    if (!parse(&given, argc, argv, &error) || !read_options(&options, &given, &error) ||
-        !prepare_folder(options.folder, &error))
+    if (!parse(&given, argc, argv, &error) || !read_options(&options, &given, &error))
         return say_failure(error);
-    g_auto(Gathering) gathering = {0};
-    gathering_init(&gathering, &options);
-    if (!reserve_hosts(&gathering, &error))
+    const bool is_new_folder = access(options.folder, F_OK) != 0;
+    if (!prepare_folder(options.folder, &error))
         return say_failure(error);
-    const Collection collection = collect_traces(&gathering);
-    const int status = conclude(&collection, &options);
-    g_ptr_array_unref(collection.lost);
+    const int status = gather(&options);
+    if (is_new_folder && status == EXIT_OWN_FAILURE)
+        rmdir(options.folder);
     return status;
 }

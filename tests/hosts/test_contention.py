@@ -99,7 +99,7 @@ def test_no_host_is_held_twice_and_every_surviving_client_finishes(net, seed):
     delivered = []
     for client in (client for client in clients if not client.was_killed):
         status, _, said = finish(client.process, None)
-        traces = list((client.desk.folder / client.folder).iterdir())
+        traces = list(client.desk.folder.glob(f"{client.folder}/*"))
         lost = re.findall(r"^heddle: lost (\S+): ", said, re.MULTILINE)
         assert len({trace.stem for trace in traces} | set(lost)) == client.wanted, said
         assert status == (125 if not traces else 1 if lost else 0), said

@@ -89,6 +89,7 @@ def test_a_refusal_names_the_holder_and_ctl_stops_its_recording_only_by_force(ne
     said = desk.gather("--host", "db", "web", *BRIEFLY, "-o", "second", status=125).stderr
     assert f"web: it is held by {name} since " in said and "--wait" in said
     assert db.is_free() and names_in(db.traces) == []
+    assert not (desk.folder / "second").exists()
     assert [name in web.ctl(verb, status=125).stderr for verb in ("stop", "start")] == [True] * 2
     web.ctl("mark", "allowed")
     assert f"held by    {name}" in web.ctl("status").stdout and web.status()["recording"]
@@ -171,7 +172,7 @@ def test_a_lost_host_costs_only_its_own_trace_and_is_named(net, desk, program, f
     take_locks(4)
     status, command, rest = finish(gather)
 
-    assert (status, command) == (1, "graphsh out/*.heddle\n")
+    assert (status, command) == (1, "graphsh out\n")
     assert "lost db: " in said + rest and "1 of 2 traces; missing or incomplete: db\n" in rest
     assert names_in(desk.folder / "out") == ["web.heddle"]
     assert len(locks(desk.folder / "out/web.heddle")) == 4
