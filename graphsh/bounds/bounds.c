@@ -338,7 +338,8 @@ Bound bounds_find(Bounds *bounds, const ScanFunctionId *functions, uint32_t coun
         if (function->boundary != NO_ID && tariff->site == NO_ID) {
             const CallPrice price = tariff->boundaries[function->boundary];
             g_autoptr(HeldPolynomial) own = polynomial_constant(price.price);
-            if (price.is_open || !price.covers_callee || !(function->flags & SCAN_SYSTEM))
+            if (price.is_open || !price.covers_callee ||
+                (function->flags & (SCAN_SYSTEM | SCAN_CALLS_BACK)) != SCAN_SYSTEM)
                 add_and_release(&own, unknown_boundary(bounds, function->boundary));
             polynomial_raise(&bound.most, own);
         } else if (bounds->is_costly[functions[i]]) {

@@ -29,10 +29,25 @@ void tariff_free(Tariff *tariff)
     g_free(tariff);
 }
 
-/* Fork handlers and the destructors of a thread's data are the program's own code. */
-static bool runs_program_code(Role role)
+static bool has_own_allocator(const Scan *scan)
 {
-    return role == ROLE_FORK || role == ROLE_THREAD_EXIT;
+    FOR_EACH(ScanCall, call, scan->calls) {
+        const ScanTargets targets = scan_targets(scan, call);
+        if (scan_call_role(scan, call) == ROLE_ALLOCATE && targets.count > 0 &&
+            !(scan_function(scan, targets.ids[0])->flags & SCAN_SYSTEM))
+            return true;
+    }
+    return false;
+}
+
+/* Whether libc's function does only what its role says. The others run fork handlers or
+ * destructors, or allocate, which the program's own allocator may do under a lock. */
+static bool does_nothing_else(const Scan *scan, Role role)
+{
+    if (role == ROLE_THREAD_CREATE || role == ROLE_THREAD_JOIN || role == ROLE_THREAD_DETACH ||
+        role == ROLE_SPAWN)
+        return !has_own_allocator(scan);
+    return role != ROLE_FORK && role != ROLE_THREAD_EXIT && role != ROLE_OTHER;
 }
 
 static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles)
@@ -41,7 +56,7 @@ static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles)
     for (uint32_t i = 0; i < scan->boundaries->len; i++) {
         const Role role = scan_boundary(scan, i)->role;
         tariff->boundaries[i] =
-            (CallPrice){roles >> role & 1 ? 1 : 0, !runs_program_code(role), false};
+            (CallPrice){roles >> role & 1 ? 1 : 0, does_nothing_else(scan, role), false};
     }
     return tariff;
 }
@@ -76,7 +91,7 @@ static bool price_boundary(Tariff *tariff, const Prices *prices, const Scan *sca
             kind != PRICE_CALL && rate_of(found[kind]) > 0 && pricing_applies(kind, boundary->role);
     }
     tariff->boundaries[index] =
-        (CallPrice){rate_of(found[PRICE_CALL]), !runs_program_code(boundary->role),
+        (CallPrice){rate_of(found[PRICE_CALL]), does_nothing_else(scan, boundary->role),
                     is_open || (tariff->prices_instructions && !found[PRICE_CALL])};
     return true;
 }
