@@ -126,7 +126,7 @@ static bool reserve_for_events(CallLoader *calls, size_t count)
     calls->earlier_probed = reserve(loader, calls->earlier_probed, &calls->capacity.earlier_probed,
                                     calls->entry_count + count, sizeof(uint32_t));
     trace->outcomes = reserve(loader, trace->outcomes, &calls->capacity.outcomes,
-                              calls->outcome_count + count, sizeof(Outcome));
+                              calls->outcome_count + count, sizeof(CallOutcome));
     return !loader->refusal;
 }
 
@@ -183,8 +183,8 @@ static void define_outcome(CallLoader *calls, EventSlot *slot)
     slot->detail = calls->outcome_count++;
     calls->trace->outcomes[slot->detail] =
         phase_of(slot) == PHASE_END
-            ? (Outcome){.result = (int64_t)slot->value}
-            : (Outcome){slot->object, (int64_t)slot->value, slot->stack > 1 ? slot->stack : 0};
+            ? (CallOutcome){.result = (int64_t)slot->value}
+            : (CallOutcome){slot->object, (int64_t)slot->value, slot->stack > 1 ? slot->stack : 0};
 }
 
 static void define_detail(CallLoader *calls, EventSlot *slot)

@@ -28,26 +28,6 @@ typedef struct {
     uint32_t first_frame, frame_count; /* in site_frames; none until it is named */
 } LoadedSite;
 
-/* What many exits have in common. */
-typedef struct {
-    uint64_t output;
-    int64_t result;
-    uint32_t messages;
-} Outcome;
-
-#define OUTCOME_NONE NO_ID
-#define OUTCOME_LEFT (NO_ID - 1)    /* as in CALL_LEFT */
-#define OUTCOME_BOUNDED (NO_ID - 2) /* as in CALL_BOUNDED */
-
-/* A call whose entry was recorded apart from its exit. */
-typedef struct {
-    union {
-        uint32_t outer; /* until it returns: the thread's next open entry, or NO_ID */
-        uint64_t end_ns;
-    };
-    uint32_t body, outcome;
-} TimedCall;
-
 typedef struct {
     const char *protocol, *operation, *status;
     uint8_t kind, flags;
@@ -94,6 +74,7 @@ struct Trace {
     GArray *context_ids, *context_sets; /* uint32_t, ContextSet */
     GArray *contexts;                   /* CallContext, ascending */
     GArray *context_index;              /* uint32_t: the first of those in each block of calls */
+    bool has_coroutines;
     TraceSampling sampling;
     /* TraceSample. During loading, its thread is a LifeId and its frame a StackId. */
     GArray *samples;
@@ -113,13 +94,8 @@ struct Trace {
     uint32_t run_count;
     CallBody *bodies;
     TimedCall *entries;
-    Outcome *outcomes;
+    CallOutcome *outcomes;
 };
-
-static inline const CallRun *run_of(const Trace *trace, CallId id)
-{
-    return &trace->runs[trace->block_runs[id / BLOCK_CALLS] + trace->calls[id].run];
-}
 
 /* NULL for a call that is one event. */
 static inline TimedCall *entry_of(const Trace *trace, CallId id)
@@ -132,9 +108,4 @@ static inline const CallBody *body_of(const Trace *trace, CallId id)
 {
     const uint32_t detail = trace->calls[id].detail;
     return &trace->bodies[detail & DETAIL_IS_ENTRY ? entry_of(trace, id)->body : detail];
-}
-
-static inline bool entry_has_returned(const TimedCall *entry)
-{
-    return entry->outcome < OUTCOME_BOUNDED;
 }

@@ -21,6 +21,7 @@ bool contexts_load_set(Loader *loader, Bytes *in)
     if (in->bad || MAX(id, set.coroutine) > *last + set.count + 1)
         return false;
     *last = MAX(*last, MAX(id, set.coroutine));
+    loader->trace->has_coroutines |= set.coroutine != 0;
     return loader_append(loader, loader->trace->context_sets, &set);
 }
 
@@ -52,6 +53,11 @@ void contexts_index(Trace *trace)
             next++;
         g_array_append_val(trace->context_index, next);
     }
+}
+
+bool trace_has_coroutines(const Trace *trace)
+{
+    return trace->has_coroutines;
 }
 
 TraceContext trace_call_context(const Trace *trace, CallId id)

@@ -133,7 +133,13 @@ const char *trace_find_address(const Trace *trace, uint64_t key)
 
 WholeCalls trace_whole_calls(const Trace *trace)
 {
-    return (WholeCalls){trace->calls, trace->block_runs, trace->runs, trace->bodies};
+    return (WholeCalls){trace->calls,
+                        trace->block_runs,
+                        trace->runs,
+                        trace->bodies,
+                        trace->entries,
+                        trace->outcomes,
+                        (const TraceBoundary *)trace->boundaries->data};
 }
 
 Role trace_call_role(const Trace *trace, CallId id)
@@ -143,32 +149,6 @@ Role trace_call_role(const Trace *trace, CallId id)
 
 TraceCall trace_call(const Trace *trace, CallId id)
 {
-    const CallRun *run = run_of(trace, id);
-    const TimedCall *entry = entry_of(trace, id);
-    const CallBody *body = body_of(trace, id);
-    const bool whole = body->flags & CALL_RETURNED;
-    const uint64_t start_ns = run->start_ns + trace->calls[id].after_ns;
-    TraceCall call = {.thread = run->thread,
-                      .frame = body->frame,
-                      .boundary = body->boundary,
-                      .flags = body->flags,
-                      .start_ns = start_ns,
-                      .end_ns = start_ns,
-                      .object = body->object,
-                      .argument = whole ? 0 : body->value,
-                      .result = whole ? (int64_t)body->value : 0};
-    if (entry && entry_has_returned(entry)) {
-        const Outcome *outcome = &trace->outcomes[entry->outcome];
-        call.flags |= CALL_RETURNED;
-        call.end_ns = entry->end_ns;
-        call.output = outcome->output;
-        call.result = outcome->result;
-        call.messages = outcome->messages;
-    } else if (entry && entry->outcome == OUTCOME_LEFT) {
-        call.flags |= CALL_LEFT;
-    } else if (entry && entry->outcome == OUTCOME_BOUNDED) {
-        call.flags |= CALL_BOUNDED;
-        call.end_ns = entry->end_ns;
-    }
-    return call;
+    const WholeCalls all = trace_whole_calls(trace);
+    return whole_calls_decode(&all, id);
 }

@@ -46,6 +46,8 @@ Role trace_call_role(const Trace *trace, CallId id);
 WholeCalls trace_whole_calls(const Trace *trace);
 /* All is 0 for a call that has no context pointers. Takes constant time. */
 TraceContext trace_call_context(const Trace *trace, CallId id);
+/* If not, no call's context has one. */
+bool trace_has_coroutines(const Trace *trace);
 
 /* The create, fork, spawn or exec call that began a thread, or NO_ID. */
 CallId trace_thread_creator(const Trace *trace, ThreadId id);

@@ -22,12 +22,13 @@ static inline void findings_add(GArray *findings, InvocationId effect, Invocatio
 typedef struct Lifetimes Lifetimes;
 Lifetimes *lifetimes_new(const CallTree *tree, GArray *findings);
 void lifetimes_see(Lifetimes *lifetimes, InvocationId id, const TreeCall *call);
-void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id, uint64_t start_ns);
+void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id);
 void lifetimes_finish(Lifetimes *lifetimes); /* and frees it */
 
 /* What ended each wait for a lock, condition, semaphore or futex. */
 typedef struct Wakeups Wakeups;
 Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, GArray *findings);
 void wakeups_see(Wakeups *wakeups, InvocationId id, const TreeCall *call);
-void wakeups_see_instant(Wakeups *wakeups, InvocationId id, const WholeCall *call);
+/* The call began no later than `latest_ns`. */
+void wakeups_see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns);
 void wakeups_finish(Wakeups *wakeups); /* and frees it */

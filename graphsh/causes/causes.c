@@ -30,11 +30,13 @@ static GArray *find_causes(Context *context)
     Lifetimes *lifetimes = lifetimes_new(tree, findings);
     Wakeups *wakeups = wakeups_new(tree, context_objects(context), findings);
     const Channels *channels = context_channels(context);
+    uint64_t latest_ns = 0;
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
+        if (id % TIME_BLOCK == 0)
+            latest_ns = tree_block_latest_ns(tree, id);
         if (tree_is_instant_lock_call(tree, id)) {
-            const WholeCall call = tree_instant_lock_call(tree, id);
-            lifetimes_see_instant(lifetimes, id, call.start_ns);
-            wakeups_see_instant(wakeups, id, &call);
+            lifetimes_see_instant(lifetimes, id);
+            wakeups_see_instant(wakeups, id, latest_ns);
         } else if (tree_call_of(tree, id) != NO_ID) {
             const TreeCall call = tree_call(tree, id);
             lifetimes_see(lifetimes, id, &call);

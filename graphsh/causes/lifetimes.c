@@ -5,10 +5,11 @@
 #include <sys/wait.h>
 
 typedef struct {
-    InvocationId root;          /* the outermost frame of its first whole stack, or NO_ID */
-    InvocationId exit;          /* its pthread_exit, or NO_ID */
-    uint64_t first_ns, last_ns; /* when its first and last calls began */
-    TreeThreadId former;        /* the thread that had its pthread_t before, or NO_ID */
+    InvocationId root;   /* the outermost frame of its first whole stack, or NO_ID */
+    InvocationId exit;   /* its pthread_exit, or NO_ID */
+    InvocationId last;   /* its last call */
+    uint64_t first_ns;   /* when its first began */
+    TreeThreadId former; /* the thread that had its pthread_t before, or NO_ID */
     bool seen, joined;
 } Lifetime;
 
@@ -50,21 +51,24 @@ static bool saw_an_end(const TreeCall *call)
     return call->role == ROLE_THREAD_JOIN && (call->flags & CALL_RETURNED) && call->result == 0;
 }
 
-void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id, uint64_t start_ns)
+void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id)
 {
     Lifetime *own = &lifetimes->threads[tree_thread_of(lifetimes->tree, id)];
     if (!own->seen)
-        *own = (Lifetime){.root = NO_ID, .exit = NO_ID, .first_ns = start_ns, .seen = true};
+        *own = (Lifetime){.root = NO_ID,
+                          .exit = NO_ID,
+                          .first_ns = tree_start_ns(lifetimes->tree, id),
+                          .seen = true};
     if (own->root == NO_ID)
         own->root = whole_root_of(lifetimes->tree, id);
-    own->last_ns = start_ns;
+    own->last = id;
 }
 
 void lifetimes_see(Lifetimes *lifetimes, InvocationId id, const TreeCall *call)
 {
     const CallTree *tree = lifetimes->tree;
     const TreeThreadId thread = tree_thread_of(tree, id);
-    lifetimes_see_instant(lifetimes, id, call->start_ns);
+    lifetimes_see_instant(lifetimes, id);
     if (call->role == ROLE_THREAD_EXIT) {
         lifetimes->threads[thread].exit = id;
     } else if (call->role == ROLE_THREAD_CREATE ||
@@ -130,8 +134,8 @@ static TreeThreadId find_joined(const Lifetimes *lifetimes, const ThreadIndex *n
     const Lifetime *latest = &lifetimes->threads[id];
     const InvocationId creator = creator_of(lifetimes, id);
     const bool is_newer =
-        latest->last_ns > join->end_ns ||
-        (creator != NO_ID && tree_call(lifetimes->tree, creator).start_ns > join->start_ns);
+        tree_start_ns(lifetimes->tree, latest->last) > join->end_ns ||
+        (creator != NO_ID && tree_start_ns(lifetimes->tree, creator) > join->start_ns);
     return is_newer ? latest->former : id;
 }
 
@@ -148,7 +152,8 @@ static void link_end(const Lifetimes *lifetimes, const ThreadIndex *names, Invoc
         return;
     Lifetime *lifetime = &lifetimes->threads[ended];
     const InvocationId cause = is_join && lifetime->exit != NO_ID ? lifetime->exit : lifetime->root;
-    if (lifetime->joined || lifetime->last_ns > call.end_ns || cause == NO_ID)
+    if (lifetime->joined || tree_start_ns(lifetimes->tree, lifetime->last) > call.end_ns ||
+        cause == NO_ID)
         return;
     lifetime->joined = true;
     findings_add(lifetimes->findings, id, cause, CAUSE_EXIT, DOUBT_NONE);

@@ -296,7 +296,7 @@ static void begin_wait(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
         push_wait(wakeups->waits, &wait);
 }
 
-static void release(Wakeups *wakeups, InvocationId id, ObjectId lock)
+static inline void release(Wakeups *wakeups, InvocationId id, ObjectId lock)
 {
     WaitQueue *state = &wakeups->states[lock];
     state->released = state->touched = id;
@@ -360,9 +360,14 @@ static void see_object(Wakeups *wakeups, InvocationId id, const TreeCall *call, 
     }
 }
 
-static inline void end_waits_before(Wakeups *wakeups, uint64_t time_ns)
+static inline bool is_wait_over(const Wakeups *wakeups, uint64_t time_ns)
 {
-    while (wakeups->waits->len > 0 && g_array_index(wakeups->waits, Wait, 0).end_ns <= time_ns) {
+    return wakeups->waits->len > 0 && g_array_index(wakeups->waits, Wait, 0).end_ns <= time_ns;
+}
+
+static void end_waits_before(Wakeups *wakeups, uint64_t time_ns)
+{
+    while (is_wait_over(wakeups, time_ns)) {
         const Wait wait = pop_wait(wakeups->waits);
         end_wait(wakeups, &wait);
     }
@@ -378,16 +383,17 @@ void wakeups_see(Wakeups *wakeups, InvocationId id, const TreeCall *call)
         see_object(wakeups, id, call, object);
 }
 
-void wakeups_see_instant(Wakeups *wakeups, InvocationId id, const WholeCall *call)
+void wakeups_see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns)
 {
-    end_waits_before(wakeups, call->start_ns);
+    if (is_wait_over(wakeups, latest_ns))
+        end_waits_before(wakeups, tree_start_ns(wakeups->tree, id));
     wakeups->last_calls[tree_thread_of(wakeups->tree, id)] = id;
-    if (call->result != 0)
+    if (objects_instant_failed(wakeups->objects, id))
         return;
     if (tree_role_of(wakeups->tree, id) == ROLE_UNLOCK)
-        release(wakeups, id, objects_of(wakeups->objects, id));
+        release(wakeups, id, objects_of_non_wait(wakeups->objects, id));
     else
-        acquire(wakeups, id, objects_of(wakeups->objects, id));
+        acquire(wakeups, id, objects_of_non_wait(wakeups->objects, id));
 }
 
 void wakeups_finish(Wakeups *wakeups)

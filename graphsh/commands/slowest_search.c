@@ -190,7 +190,7 @@ static bool is_own(const Search *search, const CallTree *tree, WindowShare share
 {
     const InvocationId last = request->one_way ? request->first_read : request->last_write;
     const uint64_t end_ns =
-        connection_use_time_ns(search->input->traces, tree, last, tree_call(tree, last).end_ns);
+        connection_use_time_ns(search->input->traces, tree, last, tree_end_ns(tree, last));
     return end_ns >= share.own_ns && end_ns < share.next_own_ns;
 }
 

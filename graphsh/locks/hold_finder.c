@@ -9,8 +9,9 @@
 typedef struct {
     HoldId holder;       /* the innermost hold of whoever took it last, until that ends */
     uint32_t others;     /* how many more threads it has in HoldFinder.others */
-    uint64_t changed_ns; /* when it was last taken or given up */
-    uint64_t end_ns;     /* of the lock itself */
+    uint64_t changed_ns; /* when it was last taken or given up, unless that was in a plain hold */
+    InvocationId changed_by; /* else the call that did so; or NO_ID */
+    uint64_t end_ns;         /* of the lock itself */
 } LockState;
 
 typedef struct {
@@ -30,9 +31,16 @@ typedef struct {
     OwnHolds *own;
 } HoldFinder;
 
-static uint32_t *entry_for(const Holds *holds, InvocationId id)
+static void note_change(LockState *state, uint64_t time_ns)
 {
-    return &holds->entries[call_numbers_of(&holds->numbers, id)];
+    state->changed_ns = time_ns;
+    state->changed_by = NO_ID;
+}
+
+static uint64_t last_change_ns(const HoldFinder *finder, const LockState *state)
+{
+    return state->changed_by == NO_ID ? state->changed_ns
+                                      : tree_start_ns(finder->tree, state->changed_by);
 }
 
 static StoredHold store_in_full(Holds *holds, const Hold *hold)
@@ -73,7 +81,7 @@ static void expand_holder(HoldFinder *finder, ObjectId lock)
                  .acquire = acquire,
                  .release = NO_ID,
                  .outer = NO_ID,
-                 .start_ns = tree_instant_lock_call(finder->tree, acquire).start_ns};
+                 .start_ns = tree_start_ns(finder->tree, acquire)};
     hold.end_ns = latest_end_ns(finder, &hold);
     finder->result->all[id] = store_in_full(finder->result, &hold);
 }
@@ -121,7 +129,7 @@ static HoldId begin_libc_hold(HoldFinder *finder, Hold hold)
         hold.outer = NO_ID;
     const HoldId id = add_hold(finder->result, &hold);
     make_holder(finder, id, hold.start_ns);
-    finder->locks[hold.lock].changed_ns = hold.start_ns;
+    note_change(&finder->locks[hold.lock], hold.start_ns);
     return id;
 }
 
@@ -133,10 +141,10 @@ static void begin(HoldFinder *finder, Hold hold)
     const HoldId id = is_own ? add_hold(holds, &hold) : begin_libc_hold(finder, hold);
     if (is_own)
         own_holds_begin(finder->own, id);
-    uint32_t *entry = entry_for(holds, hold.acquire);
-    if (*entry)
-        id_table_set(holds->given_up, hold.acquire, 0, *entry - 1);
-    *entry = id + 1;
+    const HoldId ended = holds_entry_of(holds, hold.acquire);
+    if (ended != NO_ID)
+        id_table_set(holds->given_up, hold.acquire, 0, ended);
+    near_ids_set(&holds->entries, hold.acquire, id);
 }
 
 static HoldId add_unseen_hold(HoldFinder *finder, ObjectId lock, TreeThreadId thread,
@@ -144,8 +152,8 @@ static HoldId add_unseen_hold(HoldFinder *finder, ObjectId lock, TreeThreadId th
 {
     const InvocationId first = GPOINTER_TO_UINT(g_hash_table_lookup(finder->began, finder->trace));
     const uint64_t since_ns = MAX(coverage_at(finder->coverage, thread, now_ns).start_ns,
-                                  tree_call(finder->tree, first).start_ns);
-    const bool is_untouched = finder->locks[lock].changed_ns <= since_ns;
+                                  tree_start_ns(finder->tree, first));
+    const bool is_untouched = last_change_ns(finder, &finder->locks[lock]) <= since_ns;
     return add_hold(finder->result, &(Hold){.lock = lock,
                                             .thread = thread,
                                             .acquire = NO_ID,
@@ -184,7 +192,7 @@ static HoldId end_libc_hold(HoldFinder *finder, InvocationId call, ObjectId lock
     hold->end_ns = now_ns;
     if (hold->outer != NO_ID)
         make_holder(finder, hold->outer, now_ns);
-    state->changed_ns = now_ns;
+    note_change(state, now_ns);
     return id;
 }
 
@@ -193,7 +201,7 @@ static HoldId release(HoldFinder *finder, InvocationId id, const TreeCall *call,
     const HoldId ended = objects_is_own_lock(finder->objects, lock)
                              ? own_holds_release(finder->own, id, call, lock)
                              : end_libc_hold(finder, id, lock, call->start_ns);
-    *entry_for(finder->result, id) = ended + 1;
+    near_ids_set(&finder->result->entries, id, ended);
     return ended;
 }
 
@@ -290,45 +298,44 @@ static void follow_call(HoldFinder *finder, InvocationId id, ObjectId lock)
     } else if (role_takes_lock(call.role) && took) {
         acquire(finder, id, &call, lock, call.role == ROLE_LOCK_SHARED);
     } else if (call.role == ROLE_LOCK_INIT) {
-        finder->locks[lock].changed_ns = UINT64_MAX;
+        note_change(&finder->locks[lock], UINT64_MAX);
     }
 }
 
-static inline bool is_held_plainly(const HoldFinder *finder, HoldId id, TreeThreadId thread,
-                                   uint64_t now_ns)
+static inline bool is_held_plainly(const HoldFinder *finder, HoldId id, InvocationId release)
 {
+    const CallTree *tree = finder->tree;
     const InvocationId acquire = id == NO_ID ? NO_ID : finder->result->all[id].acquire;
-    return acquire != NO_ID && tree_thread_of(finder->tree, acquire) == thread &&
-           (!finder->has_gaps ||
-            !has_gap_between(finder, thread, tree_instant_lock_call(finder->tree, acquire).start_ns,
-                             now_ns));
+    const TreeThreadId thread = tree_thread_of(tree, release);
+    return acquire != NO_ID && tree_thread_of(tree, acquire) == thread &&
+           (!finder->has_gaps || !has_gap_between(finder, thread, tree_start_ns(tree, acquire),
+                                                  tree_start_ns(tree, release)));
 }
 
-/* The short way, for an instant lock call that begins or ends a plain hold. */
-static inline bool follow_if_plain(HoldFinder *finder, InvocationId id, ObjectId lock)
+/* The short way, for an instant lock call that begins or ends a plain hold. It began no later than
+ * `latest_ns`. */
+static inline bool follow_if_plain(HoldFinder *finder, InvocationId id, ObjectId lock,
+                                   uint64_t latest_ns)
 {
     Holds *holds = finder->result;
-    const TreeThreadId thread = tree_thread_of(finder->tree, id);
-    const WholeCall call = tree_instant_lock_call(finder->tree, id);
     const Role role = tree_role_of(finder->tree, id);
     LockState *state = &finder->locks[lock];
-    if (call.result != 0)
+    if (objects_instant_failed(finder->objects, id))
         return false;
-    if (call.start_ns >= finder->due_ns)
-        begin_those_due(finder, call.start_ns);
+    if (latest_ns >= finder->due_ns)
+        begin_those_due(finder, tree_start_ns(finder->tree, id));
     if (role == ROLE_LOCK && state->holder == NO_ID && state->others == 0) {
         state->holder = holds->count++;
         holds->all[state->holder] = (StoredHold){id, .release = NO_ID};
-        *entry_for(holds, id) = state->holder + 1;
-    } else if (role == ROLE_UNLOCK &&
-               is_held_plainly(finder, state->holder, thread, call.start_ns)) {
+        near_ids_set(&holds->entries, id, state->holder);
+    } else if (role == ROLE_UNLOCK && is_held_plainly(finder, state->holder, id)) {
         holds->all[state->holder].release = id;
-        *entry_for(holds, id) = state->holder + 1;
+        near_ids_set(&holds->entries, id, state->holder);
         state->holder = NO_ID;
     } else {
         return false;
     }
-    state->changed_ns = call.start_ns;
+    state->changed_by = id;
     return true;
 }
 
@@ -341,7 +348,7 @@ static void add_waits(Holds *holds, const CallTree *tree, GArray *waiters)
             continue;
         Hold *hold = hold_at(holds, begun);
         hold->flags |= HOLD_CONTENDED;
-        hold->wait_ns = hold->start_ns - tree_call(tree, *id).start_ns;
+        hold->wait_ns = hold->start_ns - tree_start_ns(tree, *id);
     }
 }
 
@@ -350,12 +357,17 @@ static void follow_calls(HoldFinder *finder)
 {
     const CallTree *tree = finder->tree;
     const bool has_own_locks = objects_have_own_locks(finder->objects);
+    uint64_t latest_ns = 0;
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
+        if (id % TIME_BLOCK == 0)
+            latest_ns = tree_block_latest_ns(tree, id);
+        if (id % NEAR_BLOCK == 0)
+            near_ids_set_base(&finder->result->entries, id, finder->result->count);
         const ObjectId lock = objects_lock_of(finder->objects, id);
         if (lock != NO_ID) {
             note_trace(finder, id);
             if (has_own_locks || !tree_is_instant_lock_call(tree, id) ||
-                !follow_if_plain(finder, id, lock))
+                !follow_if_plain(finder, id, lock, latest_ns))
                 follow_call(finder, id, lock);
         } else if (has_own_locks && tree_role_of(tree, id) == ROLE_OTHER) {
             follow_if_releases_all(finder, id);
@@ -375,7 +387,8 @@ void hold_finder_run(Holds *holds)
     g_autoptr(GSequence) due = g_sequence_new(g_free);
     g_autoptr(OwnHolds) own = own_holds_new(tree, objects, coverage, holds->others);
     for (ObjectId id = 0; id < objects_count(objects); id++)
-        locks[id] = (LockState){.holder = NO_ID, .end_ns = objects_end_ns(objects, id)};
+        locks[id] = (LockState){
+            .holder = NO_ID, .changed_by = NO_ID, .end_ns = objects_end_ns(objects, id)};
     HoldFinder finder = {tree,   objects, coverage,   holds, locks,
                          others, due,     UINT64_MAX, began, .own = own};
     follow_calls(&finder);

@@ -3,8 +3,8 @@
 
 #include "graphsh/completeness/stalls.h"
 #include "graphsh/locks/hold.h"
-#include "graphsh/model/call_numbers.h"
 #include "graphsh/model/instant_locks.h"
+#include "graphsh/model/near_ids.h"
 
 /* A plain hold is one thread's, between two instant lock calls, and neither shared nor nested. All
  * else about it follows from those calls. */
@@ -23,9 +23,8 @@ typedef struct {
     const Stalls *stalls;
     StoredHold *all;
     uint32_t count;
-    GArray *others; /* Hold */
-    CallNumbers numbers;
-    uint32_t *entries;    /* by call number: 1 + the hold that it began, or else ended; or 0 */
+    GArray *others;       /* Hold */
+    NearIds entries;      /* by invocation: the hold that it began, or else ended */
     GHashTable *given_up; /* the hold that a condition wait ended, if it began another */
     GArray *waiters;      /* InvocationId: the calls that only a hold shows to have waited */
 } Holds;
@@ -46,8 +45,8 @@ __attribute__((always_inline)) static inline Hold holds_get(const Holds *holds, 
                   .acquire = stored.acquire,
                   .release = stored.release,
                   .outer = NO_ID,
-                  .start_ns = tree_instant_lock_call(holds->tree, stored.acquire).start_ns,
-                  .end_ns = tree_instant_lock_call(holds->tree, stored.release).start_ns};
+                  .start_ns = tree_start_ns(holds->tree, stored.acquire),
+                  .end_ns = tree_start_ns(holds->tree, stored.release)};
 }
 
 /* How long it lasted, without its thread's stalls. */
@@ -60,9 +59,7 @@ static inline uint64_t holds_duration_ns(const Holds *holds, const Hold *hold)
 /* The hold that a call began, or else ended; or NO_ID. */
 static inline HoldId holds_entry_of(const Holds *holds, InvocationId id)
 {
-    return tree_call_of(holds->tree, id) == NO_ID
-               ? NO_ID
-               : holds->entries[call_numbers_of(&holds->numbers, id)] - 1;
+    return near_ids_get(&holds->entries, id);
 }
 
 /* NO_ID if there is none. */

@@ -31,18 +31,18 @@ static void shorten_waits(Holds *holds)
 static void *holds_new(Context *context)
 {
     Holds *holds = g_new(Holds, 1);
-    const CallNumbers numbers = call_numbers_new(context->tree);
+    const TreeSummary *summary = tree_summary(context->tree);
     /* A condition wait may end a hold that no call began, and begin another. Room that is never
      * touched takes no memory. */
-    *holds = (Holds){.tree = context->tree,
-                     .objects = context_objects(context),
-                     .stalls = context_stalls(context),
-                     .all = column_new(StoredHold, 2 * (size_t)numbers.count),
-                     .others = ARRAY_OF(Hold),
-                     .numbers = numbers,
-                     .entries = column_new0(uint32_t, numbers.count),
-                     .given_up = id_table_new(),
-                     .waiters = ARRAY_OF(InvocationId)};
+    *holds = (Holds){
+        .tree = context->tree,
+        .objects = context_objects(context),
+        .stalls = context_stalls(context),
+        .all = column_new(StoredHold, 2 * (size_t)MIN(summary->stacks, summary->invocations)),
+        .others = ARRAY_OF(Hold),
+        .entries = near_ids_new(summary->invocations),
+        .given_up = id_table_new(),
+        .waiters = ARRAY_OF(InvocationId)};
     if (objects_count(holds->objects) > 0)
         hold_finder_run(holds);
     holds->all = g_renew(StoredHold, holds->all, holds->count);
@@ -54,8 +54,7 @@ static void holds_free(Holds *holds)
 {
     g_free(holds->all);
     g_array_unref(holds->others);
-    call_numbers_clear(&holds->numbers);
-    g_free(holds->entries);
+    near_ids_clear(&holds->entries);
     g_hash_table_unref(holds->given_up);
     g_array_unref(holds->waiters);
     g_free(holds);

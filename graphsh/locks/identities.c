@@ -26,24 +26,22 @@ static void follow_uses(LockIdentities *identities, LockUse *locks)
     const Holds *holds = identities->holds;
     const CallTree *tree = holds->tree;
     g_autofree ThreadEnd *ends = thread_ends_find(tree);
-    identities->by_call = column_new(LockIdentity, holds->numbers.count);
+    identities->by_call = column_new(LockIdentity, identities->numbers.count);
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
         const ObjectId lock = objects_lock_of(holds->objects, id);
         if (lock == NO_ID)
             continue;
         LockUse *state = &locks[lock];
         if (state->may_be_several) {
-            const bool is_instant = tree_is_instant_lock_call(tree, id);
-            const uint64_t start_ns = is_instant ? tree_instant_lock_call(tree, id).start_ns
-                                                 : tree_call(tree, id).start_ns;
-            const uint64_t end_ns =
-                end_of_use_ns(holds, &ends[tree_thread_of(tree, id)], id,
-                              is_instant ? start_ns : tree_call(tree, id).end_ns);
+            const uint64_t start_ns = tree_start_ns(tree, id);
+            const uint64_t end_ns = end_of_use_ns(
+                holds, &ends[tree_thread_of(tree, id)], id,
+                tree_is_instant_lock_call(tree, id) ? start_ns : tree_end_ns(tree, id));
             if (state->latest == lock || start_ns > state->in_use_until_ns)
                 state->latest = identities->count++;
             state->in_use_until_ns = MAX(state->in_use_until_ns, end_ns);
         }
-        identities->by_call[call_numbers_of(&holds->numbers, id)] = state->latest;
+        identities->by_call[call_numbers_of(&identities->numbers, id)] = state->latest;
     }
 }
 
@@ -52,7 +50,8 @@ static void *lock_identities_new(Context *context)
     const Objects *objects = context_objects(context);
     const uint32_t count = objects_count(objects);
     LockIdentities *identities = g_new(LockIdentities, 1);
-    *identities = (LockIdentities){context_holds(context), NULL, count};
+    *identities =
+        (LockIdentities){context_holds(context), call_numbers_new(context->tree), NULL, count};
     g_autofree LockUse *locks = g_new0(LockUse, count + 1);
     bool any_may_be_several = false;
     for (ObjectId id = 0; id < count; id++) {
@@ -68,6 +67,7 @@ static void *lock_identities_new(Context *context)
 
 static void lock_identities_free(LockIdentities *identities)
 {
+    call_numbers_clear(&identities->numbers);
     g_free(identities->by_call);
     g_free(identities);
 }

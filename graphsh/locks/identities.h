@@ -6,11 +6,13 @@
 #pragma once
 
 #include "graphsh/locks/lock_threads.h"
+#include "graphsh/model/call_numbers.h"
 
 typedef uint32_t LockIdentity; /* dense; a lock that cannot be several has its ObjectId */
 
 typedef struct {
     const Holds *holds;
+    CallNumbers numbers;
     LockIdentity *by_call; /* by call number; NULL if no lock may be several */
     uint32_t count;
 } LockIdentities;
@@ -22,9 +24,8 @@ const LockIdentities *context_lock_identities(Context *context);
 /* Of the lock that objects_lock_of() gives, which must be one. */
 static inline LockIdentity lock_identity_of(const LockIdentities *identities, InvocationId id)
 {
-    return identities->by_call
-               ? identities->by_call[call_numbers_of(&identities->holds->numbers, id)]
-               : objects_lock_of(identities->holds->objects, id);
+    return identities->by_call ? identities->by_call[call_numbers_of(&identities->numbers, id)]
+                               : objects_lock_of(identities->holds->objects, id);
 }
 
 static inline LockIdentity lock_identity_of_hold(const LockIdentities *identities, const Hold *hold)

@@ -2,6 +2,8 @@
 
 #include "common/order.h"
 
+enum { BLOCK_HOLDS = 256 }; /* are passed over at once */
+
 /* A moment at which a holder's stall begins or ends. */
 typedef struct {
     ObjectId lock;
@@ -33,6 +35,19 @@ static void add_changes(GArray *changes, const Stalls *stalls, const Hold *hold,
     g_array_set_size(spans, 0);
 }
 
+/* Whether no thread was stalled during any of the plain holds from `first` up to `end`. */
+static bool are_unstalled(const Holds *holds, HoldId first, HoldId end)
+{
+    InvocationId earliest = NO_ID, latest = 0;
+    for (const StoredHold *hold = holds->all + first; hold < holds->all + end; hold++) {
+        earliest = MIN(earliest, hold->acquire);
+        latest = MAX(latest, hold->acquire == NO_ID ? 0 : hold->release);
+    }
+    return earliest == NO_ID ||
+           stalls_within_ns(holds->stalls, NO_ID, tree_start_ns(holds->tree, earliest),
+                            tree_start_ns(holds->tree, latest)) == 0;
+}
+
 /* Most stalls come early in a recording, and plain holds are in order of their start. */
 static GArray *list_changes(const Holds *holds, const Bitset *locks, uint64_t until_ns)
 {
@@ -42,6 +57,11 @@ static GArray *list_changes(const Holds *holds, const Bitset *locks, uint64_t un
         if (hold->outer == NO_ID && bitset_has(locks, hold->lock))
             add_changes(changes, holds->stalls, hold, spans);
     for (HoldId id = 0; id < holds_count(holds); id++) {
+        if (id % BLOCK_HOLDS == 0 &&
+            are_unstalled(holds, id, MIN(id + BLOCK_HOLDS, holds_count(holds)))) {
+            id += BLOCK_HOLDS - 1;
+            continue;
+        }
         if (holds->all[id].acquire == NO_ID || !bitset_has(locks, holds_get(holds, id).lock))
             continue;
         const Hold hold = holds_get(holds, id);

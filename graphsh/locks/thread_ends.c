@@ -33,7 +33,7 @@ static void finish_thread(const CallTree *tree, const Coverage *coverage, TreeTh
     end->end_ns = thread->origin_ns + end_ns;
     end->process_ended = end_ns != 0 && end_ns == trace_process_end_ns(thread->trace, process);
     if (end->wait != NO_ID) {
-        const uint64_t start_ns = tree_call(tree, end->wait).start_ns;
+        const uint64_t start_ns = tree_start_ns(tree, end->wait);
         end->end_ns = MAX(end->end_ns, start_ns);
         /* Destructors of thread-local data run, and may block, after the exit is reported. */
         const bool is_over = state->exited && thread->origin_ns + state->end_ns >= start_ns;

@@ -18,5 +18,6 @@ const ContextPointerId *tree_context_pointers(const CallTree *tree, InvocationId
 
 ContextPointerId tree_coroutine_of(const CallTree *tree, InvocationId id)
 {
-    return context_of(tree, id).coroutine;
+    const Trace *trace = tree_thread(tree, tree_thread_of(tree, id))->trace;
+    return trace && trace_has_coroutines(trace) ? context_of(tree, id).coroutine : 0;
 }

@@ -19,3 +19,11 @@ const Bitset *tree_calls_but_instant_locks(const CallTree *tree)
     static const TreeIndex index = {find_other_calls};
     return tree_index(tree, &index);
 }
+
+uint64_t tree_block_latest_ns(const CallTree *tree, InvocationId first)
+{
+    for (InvocationId id = MIN(first + TIME_BLOCK, tree_summary(tree)->invocations); id-- > first;)
+        if (tree_call_of(tree, id) != NO_ID)
+            return tree_start_ns(tree, id);
+    return 0;
+}

@@ -23,3 +23,9 @@ static inline WholeCall tree_instant_lock_call(const CallTree *tree, InvocationI
 
 /* All the other recorded calls, for the passes that have no use for these. */
 const Bitset *tree_calls_but_instant_locks(const CallTree *tree);
+
+/* Invocations come in order of time, so a pass can look at the time once for a block of them. */
+enum { TIME_BLOCK = 128 };
+
+/* No call begins later, of the block that begins with this invocation. */
+uint64_t tree_block_latest_ns(const CallTree *tree, InvocationId first);

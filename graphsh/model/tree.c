@@ -120,19 +120,29 @@ const TreeMark *tree_mark(const CallTree *tree, uint32_t index)
     return &g_array_index(tree->mark_table, TreeMark, index);
 }
 
-TreeCall tree_call(const CallTree *tree, InvocationId id)
+/* What the tree knows better than the trace, of own locks and of calls whose return was not seen.
+ */
+static TraceCall amended_call(const CallTree *tree, const TreeThread *thread, InvocationId id)
 {
-    if (tree_call_of(tree, id) == NO_ID)
-        return (TreeCall){0};
-    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
     TraceCall call = trace_call(thread->trace, tree_call_of(tree, id));
-    const TraceBoundary *boundary = trace_boundary(thread->trace, call.boundary);
-    if (boundary->flags & BOUNDARY_OWN_LOCK)
+    if (trace_boundary(thread->trace, call.boundary)->flags & BOUNDARY_OWN_LOCK)
         lock_evidence_apply(tree->lock_evidence, thread->trace, tree_call_of(tree, id), &call);
     if (call.flags & CALL_BOUNDED)
         call.end_ns =
             GPOINTER_TO_SIZE(g_hash_table_lookup(tree->earlier_bounds, GUINT_TO_POINTER(id)))
                 ?: call.end_ns;
+    return call;
+}
+
+static inline bool needs_amending(const TreeThread *thread, const TraceCall *call)
+{
+    return call->flags & CALL_BOUNDED ||
+           thread->whole_calls.boundaries[call->boundary].flags & BOUNDARY_OWN_LOCK;
+}
+
+static inline TreeCall placed_call(const TreeThread *thread, TraceCall call)
+{
+    const TraceBoundary *boundary = &thread->whole_calls.boundaries[call.boundary];
     return (TreeCall){.role = boundary->role,
                       .flags = call.flags,
                       .boundary_flags = boundary->flags,
@@ -144,6 +154,26 @@ TreeCall tree_call(const CallTree *tree, InvocationId id)
                       .output = call.output,
                       .result = call.result,
                       .messages = call.messages};
+}
+
+TreeCall tree_call(const CallTree *tree, InvocationId id)
+{
+    if (tree_call_of(tree, id) == NO_ID)
+        return (TreeCall){0};
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
+    const TraceCall call = whole_calls_decode(&thread->whole_calls, tree_call_of(tree, id));
+    return needs_amending(thread, &call) ? placed_call(thread, amended_call(tree, thread, id))
+                                         : placed_call(thread, call);
+}
+
+uint64_t tree_end_ns(const CallTree *tree, InvocationId id)
+{
+    if (tree_call_of(tree, id) == NO_ID)
+        return 0;
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
+    const TraceCall call = whole_calls_decode(&thread->whole_calls, tree_call_of(tree, id));
+    return thread->origin_ns +
+           (needs_amending(thread, &call) ? amended_call(tree, thread, id).end_ns : call.end_ns);
 }
 
 const GArray *tree_timed_samples(const CallTree *tree)

@@ -105,6 +105,18 @@ static inline CallId tree_call_of(const CallTree *tree, InvocationId id)
 /* That call itself. Where there is none, the role is ROLE_OTHER and all else is 0. */
 TreeCall tree_call(const CallTree *tree, InvocationId id);
 
+/* Its times alone. */
+uint64_t tree_end_ns(const CallTree *tree, InvocationId id);
+
+static inline uint64_t tree_start_ns(const CallTree *tree, InvocationId id)
+{
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, id));
+    return tree_call_of(tree, id) == NO_ID
+               ? 0
+               : thread->origin_ns +
+                     whole_calls_start_ns(&thread->whole_calls, tree_call_of(tree, id));
+}
+
 /* Its role, and whether it has CALL_TIMED, at a fraction of the cost. */
 static inline Role tree_role_of(const CallTree *tree, InvocationId id)
 {

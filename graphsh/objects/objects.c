@@ -264,6 +264,8 @@ static uint32_t find_entry_of(Finder *finder, InvocationId id)
     finder->process = trace_thread(finder->trace, thread->trace_thread)->process;
     finder->call = trace_call(finder->trace, tree_call_of(finder->tree, id));
     finder->role = tree_role_of(finder->tree, id);
+    if (tree_is_instant_lock_call(finder->tree, id) && finder->call.result != 0)
+        bitset_add(finder->objects->failed, id);
     return find_entry(finder);
 }
 
@@ -287,6 +289,8 @@ static inline ObjectId find_instant_lock(Finder *finder, RecentLock *cache, Invo
         const ObjectId lock = find_entry_of(finder, id);
         *recent = (RecentLock){call.object, next_change_ns(finder), thread, lock};
     }
+    if (G_UNLIKELY(call.result != 0))
+        bitset_add(finder->objects->failed, id);
     Life *life = life_of(finder->objects, recent->lock);
     life->last_ns = call.start_ns - life->origin_ns;
     return recent->lock;
@@ -318,6 +322,7 @@ static void *objects_new(Context *context)
     Objects *objects = g_new(Objects, 1);
     *objects = (Objects){.tree = tree,
                          .entries = narrow_ids_new(tree_summary(tree)->invocations),
+                         .failed = bitset_new(tree_summary(tree)->invocations),
                          .wrappers = wrappers_new(tree),
                          .has_own_locks = tree_has_own_locks(tree),
                          .lives = ARRAY_OF(Life),
@@ -332,6 +337,7 @@ static void *objects_new(Context *context)
 static void objects_free(Objects *objects)
 {
     narrow_ids_clear(&objects->entries);
+    g_free(objects->failed);
     g_array_unref(objects->lives);
     g_array_unref(objects->pairs);
     g_string_chunk_free(objects->strings);

@@ -23,6 +23,7 @@ typedef struct {
     GArray *lives, *pairs;
     GStringChunk *strings;
     Wrappers *wrappers;
+    Bitset *failed; /* the instant lock calls whose result is not 0 */
     bool has_own_locks;
 } Objects;
 
@@ -64,6 +65,12 @@ static inline ObjectId objects_lock_of(const Objects *objects, InvocationId id)
     const Role role = tree_role_of(objects->tree, id);
     return role >= ROLE_LOCK && role <= ROLE_LOCK_DESTROY ? narrow_ids_get(&objects->entries, id)
                                                           : objects_mutex_of(objects, id);
+}
+
+/* Whether an instant lock call failed. It reads less memory than the call itself. */
+static inline bool objects_instant_failed(const Objects *objects, InvocationId id)
+{
+    return bitset_has(objects->failed, id);
 }
 
 /* The function that a boundary call was made for: its nearest caller that is no mere wrapper.

@@ -49,7 +49,7 @@ static void offer_poll(const CallTree *tree, Exchange *exchange, const Connectio
 {
     if (!read->fits_poll || read->last_wait == NO_ID || connection_call_blocked(tree, read, 0))
         return;
-    const uint64_t polled_ns = tree_call(tree, read->last_wait).end_ns;
+    const uint64_t polled_ns = tree_end_ns(tree, read->last_wait);
     if (polled_ns > last_use_ns)
         offer(exchange, ARRIVAL_POLL, polled_ns, read->last_wait);
 }
@@ -90,7 +90,7 @@ static void offer_accept(const CallTree *tree, Exchange *exchange, const Connect
         (end->kind == CHANNEL_TCP && trace_summary(trace)->arrivals > 0))
         return;
     const InvocationId accept = end->opened_by;
-    const uint64_t accepted_ns = tree_call(tree, accept).end_ns;
+    const uint64_t accepted_ns = tree_end_ns(tree, accept);
     offer(exchange, ARRIVAL_POLL, accepted_ns, accept);
     if (read->time_ns >= accepted_ns + SHORTEST_WAIT_NS)
         exchange->doubts |= request_doubt_bit(REQUEST_DOUBT_ARRIVAL);
@@ -103,8 +103,8 @@ static uint64_t find_turn_ns(const CallTree *tree, const Exchange *exchange, con
 {
     if (before->reply.first == NO_ID)
         return before->arrival_ns;
-    const uint64_t replied_ns = tree_call(tree, before->reply.first).start_ns;
-    const bool overlaps = tree_call(tree, exchange->call.first).end_ns < replied_ns ||
+    const uint64_t replied_ns = tree_start_ns(tree, before->reply.first);
+    const bool overlaps = tree_end_ns(tree, exchange->call.first) < replied_ns ||
                           exchange->arrival_ns + LONGEST_TICK_NS < replied_ns ||
                           (exchange->arrival == ARRIVAL_POLL && exchange->arrival_ns < replied_ns);
     return overlaps ? before->arrival_ns : replied_ns;
@@ -116,10 +116,10 @@ static uint64_t find_absence_ns(const CallTree *tree, const Exchange *exchange,
                                 const ConnectionCall *read, bool is_first_use)
 {
     if (connection_call_blocked(tree, read, 0))
-        return tree_call(tree, read->id).start_ns;
+        return tree_start_ns(tree, read->id);
     uint64_t absence_ns = 0;
     if (!is_first_use && read[-1].kind == CONNECTION_FOUND_EMPTY)
-        absence_ns = tree_call(tree, read[-1].id).start_ns;
+        absence_ns = tree_start_ns(tree, read[-1].id);
     if (exchange->arrival == ARRIVAL_POLL) {
         const TreeCall poll = tree_call(tree, exchange->arrival_call);
         if (poll.role == ROLE_POLL && poll.end_ns >= poll.start_ns + SHORTEST_WAIT_NS)
@@ -143,7 +143,7 @@ static void estimate(const ArrivalFinder *finder, Exchange *exchange, const Conn
     const CallTree *tree = calls->tree;
     const End *end = channels_end(calls->channels, exchange->end);
     const bool is_first_use = read == &calls->calls[calls->first_of_end[exchange->end]];
-    const uint64_t opened_ns = end->opened_by == NO_ID ? 0 : tree_call(tree, end->opened_by).end_ns;
+    const uint64_t opened_ns = end->opened_by == NO_ID ? 0 : tree_end_ns(tree, end->opened_by);
     offer_poll(tree, exchange, read, is_first_use ? opened_ns : read[-1].time_ns);
     uint64_t earliest_ns = find_absence_ns(tree, exchange, read, is_first_use);
     TraceArrival times;
@@ -177,5 +177,5 @@ void arrival_find(ArrivalFinder *finder, ExchangeId id, InvocationId send)
     if (send == NO_ID)
         estimate(finder, exchange, read, before);
     else
-        offer(exchange, ARRIVAL_SEND, tree_call(list->calls->tree, send).start_ns, send);
+        offer(exchange, ARRIVAL_SEND, tree_start_ns(list->calls->tree, send), send);
 }

@@ -128,7 +128,7 @@ InvocationId call_waker(Context *context, InvocationId wait)
 uint64_t call_woken_ns(Context *context, InvocationId wait, InvocationId wake)
 {
     const TreeCall call = tree_call(context->tree, wait);
-    const uint64_t woken_ns = MAX(call.start_ns, tree_call(context->tree, wake).end_ns);
+    const uint64_t woken_ns = MAX(call.start_ns, tree_end_ns(context->tree, wake));
     /* A condition wait has yet to take its mutex. */
     return call.role != ROLE_COND_WAIT && call.end_ns >= woken_ns + SHORTEST_WAIT_NS ? woken_ns
                                                                                      : call.end_ns;

@@ -52,7 +52,7 @@ static void note_call(ConnectionCalls *list, ThreadHistory *thread, InvocationId
     const Role role = tree_role_of(list->tree, id);
     /* A read whose return was not seen had returned by its thread's next call. */
     if (thread->unseen_read != NO_ID) {
-        list->calls[thread->unseen_read].time_ns = tree_call(list->tree, id).start_ns;
+        list->calls[thread->unseen_read].time_ns = tree_start_ns(list->tree, id);
         thread->unseen_read = NO_ID;
     }
     if (role_is_wait(role)) {
@@ -205,11 +205,11 @@ bool connection_calls_lost_events(const ConnectionCalls *list, InvocationId id, 
 bool connection_call_follows_wait(const CallTree *tree, const ConnectionCall *call,
                                   uint64_t since_ns)
 {
-    return call->last_wait != NO_ID && tree_call(tree, call->last_wait).end_ns > since_ns;
+    return call->last_wait != NO_ID && tree_end_ns(tree, call->last_wait) > since_ns;
 }
 
 bool connection_call_blocked(const CallTree *tree, const ConnectionCall *call, uint64_t since_ns)
 {
     return call->kind == CONNECTION_READ &&
-           call->time_ns >= MAX(since_ns, tree_call(tree, call->id).start_ns) + SHORTEST_WAIT_NS;
+           call->time_ns >= MAX(since_ns, tree_start_ns(tree, call->id)) + SHORTEST_WAIT_NS;
 }

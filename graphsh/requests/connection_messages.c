@@ -1,38 +1,64 @@
 #include "graphsh/requests/connection_messages.h"
 
+#include "graphsh/model/ranked_set.h"
+
 /* One trace's messages. */
 typedef struct {
-    uint32_t *call_index;   /* by CallId: its index among the connections' calls, or NO_ID */
+    const Trace *trace;
+    RankedSet movers;       /* the CallIds of the connections' calls that moved bytes */
+    uint32_t *call_index;   /* by rank among those: its index among the connections' calls */
     uint32_t *next_message; /* by message: the next that begins in the same call, or NO_ID */
 } TraceMessages;
 
 struct ConnectionMessages {
     const ConnectionCalls *calls;
-    GHashTable *of_trace;    /* TraceMessages, for each trace that has any */
-    uint32_t *first_message; /* by the index of a call: the first that begins in it, or NO_ID */
+    GHashTable *of_trace;      /* TraceMessages, for each trace that has any */
+    TraceMessages **of_thread; /* the same by thread, or NULL */
+    uint32_t *first_message;   /* by the index of a call: the first that begins in it, or NO_ID */
 };
 
 static void trace_messages_free(void *data)
 {
     TraceMessages *messages = data;
+    ranked_set_clear(&messages->movers);
     g_free(messages->call_index);
     g_free(messages->next_message);
     g_free(messages);
 }
 
-static const Trace *trace_of(const ConnectionCalls *calls, uint32_t index)
+static TraceMessages *messages_of(const ConnectionMessages *index, uint32_t call)
 {
-    return tree_thread(calls->tree, tree_thread_of(calls->tree, calls->calls[index].id))->trace;
+    return index->of_thread[tree_thread_of(index->calls->tree, index->calls->calls[call].id)];
 }
 
+/* Among the connections' calls, or NO_ID. */
+static uint32_t index_of(const TraceMessages *messages, CallId call)
+{
+    const uint32_t rank = ranked_set_find(&messages->movers, call);
+    return rank == NO_ID ? NO_ID : messages->call_index[rank];
+}
+
+/* Marks the calls, or stores their indexes once they are ranked. */
 static void index_calls(ConnectionMessages *index)
 {
     const ConnectionCalls *calls = index->calls;
     for (uint32_t i = 0; i < calls->count; i++) {
-        const TraceMessages *messages = g_hash_table_lookup(index->of_trace, trace_of(calls, i));
-        if (messages && connection_call_moves_bytes(&calls->calls[i]))
-            messages->call_index[tree_call_of(calls->tree, calls->calls[i].id)] = i;
+        TraceMessages *messages = messages_of(index, i);
+        if (!messages || !connection_call_moves_bytes(&calls->calls[i]))
+            continue;
+        const CallId call = tree_call_of(calls->tree, calls->calls[i].id);
+        if (messages->call_index)
+            messages->call_index[ranked_set_find(&messages->movers, call)] = i;
+        else
+            bitset_add(messages->movers.elements, call);
     }
+}
+
+static void rank_calls(void *trace G_GNUC_UNUSED, void *value, void *unused G_GNUC_UNUSED)
+{
+    TraceMessages *messages = value;
+    messages->movers = ranked_set_new(messages->movers.elements);
+    messages->call_index = no_ids_new(messages->movers.count);
 }
 
 static void chain_messages(void *trace, void *value, void *data)
@@ -40,7 +66,7 @@ static void chain_messages(void *trace, void *value, void *data)
     const TraceMessages *messages = value;
     ConnectionMessages *index = data;
     for (uint32_t i = trace_summary(trace)->messages; i-- > 0;) {
-        const uint32_t call = messages->call_index[trace_message(trace, i).first_call];
+        const uint32_t call = index_of(messages, trace_message(trace, i).first_call);
         if (call != NO_ID) {
             messages->next_message[i] = index->first_message[call];
             index->first_message[call] = i;
@@ -50,20 +76,27 @@ static void chain_messages(void *trace, void *value, void *data)
 
 ConnectionMessages *connection_messages_index(const ConnectionCalls *calls)
 {
+    const CallTree *tree = calls->tree;
     g_autoptr(ConnectionMessages) index = g_new0(ConnectionMessages, 1);
     index->calls = calls;
     index->of_trace = g_hash_table_new_full(NULL, NULL, NULL, trace_messages_free);
-    for (uint32_t i = 0; i < tree_trace_count(calls->tree); i++) {
-        const Trace *trace = tree_trace(calls->tree, i);
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++) {
+        const Trace *trace = tree_trace(tree, i);
         const TraceSummary *summary = trace_summary(trace);
         if (summary->messages == 0)
             continue;
-        const TraceMessages messages = {no_ids_new(summary->calls), no_ids_new(summary->messages)};
+        const TraceMessages messages = {trace, .movers.elements = bitset_new(summary->calls),
+                                        .next_message = no_ids_new(summary->messages)};
         g_hash_table_insert(index->of_trace, (void *)trace, g_memdup2(&messages, sizeof messages));
     }
     if (g_hash_table_size(index->of_trace) == 0)
         return NULL;
+    index->of_thread = g_new0(TraceMessages *, tree_summary(tree)->threads);
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
+        index->of_thread[id] = g_hash_table_lookup(index->of_trace, tree_thread(tree, id)->trace);
     index->first_message = no_ids_new(calls->count);
+    index_calls(index);
+    g_hash_table_foreach(index->of_trace, rank_calls, NULL);
     index_calls(index);
     g_hash_table_foreach(index->of_trace, chain_messages, index);
     return g_steal_pointer(&index);
@@ -72,6 +105,7 @@ ConnectionMessages *connection_messages_index(const ConnectionCalls *calls)
 void connection_messages_free(ConnectionMessages *index)
 {
     g_hash_table_unref(index->of_trace);
+    g_free(index->of_thread);
     g_free(index->first_message);
     g_free(index);
 }
@@ -92,11 +126,12 @@ bool message_cursor_next(MessageCursor *cursor, ConnectionMessage *message)
             return false;
         cursor->message = index->first_message[++cursor->call];
     }
-    const Trace *trace = trace_of(index->calls, cursor->call);
-    const TraceMessages *messages = g_hash_table_lookup(index->of_trace, trace);
-    message->framed = trace_message(trace, cursor->message);
+    const TraceMessages *messages = messages_of(index, cursor->call);
+    message->framed = trace_message(messages->trace, cursor->message);
     message->first = message->last = &index->calls->calls[cursor->call];
-    const uint32_t last = messages->call_index[message->framed.last_call];
+    const uint32_t last = message->framed.last_call == message->framed.first_call
+                              ? cursor->call
+                              : index_of(messages, message->framed.last_call);
     if (last > cursor->call && last < cursor->calls_end &&
         index->calls->calls[last].kind == message->first->kind)
         message->last = &index->calls->calls[last];

@@ -88,7 +88,7 @@ Link contacts_find(const Evidence *evidence, const Segment *giver, const Segment
 Link contacts_suppose(const Evidence *evidence, InvocationId cause, const Segment *taker)
 {
     const ThreadCalls *calls = evidence->calls;
-    const uint64_t cause_ns = tree_call(calls->tree, cause).start_ns;
+    const uint64_t cause_ns = tree_start_ns(calls->tree, cause);
     CallIndex at = taker->head - MIN(taker->head - taker->begin, TAKER_REACH);
     for (; at < taker->head; at++) {
         const TreeCall call = thread_calls_get(calls, at);
@@ -103,7 +103,7 @@ Link contacts_suppose(const Evidence *evidence, InvocationId cause, const Segmen
 Link contacts_during(const Evidence *evidence, InvocationId cause, const Segment *taker)
 {
     const ThreadCalls *calls = evidence->calls;
-    const uint64_t cause_ns = tree_call(calls->tree, cause).start_ns;
+    const uint64_t cause_ns = tree_start_ns(calls->tree, cause);
     const CallIndex take =
         BISECT(at, taker->begin, taker->end, thread_calls_get(calls, at).end_ns < cause_ns);
     return take == taker->end ? (Link){NO_ID, NO_ID, LINK_INFERRED}

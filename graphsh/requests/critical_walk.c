@@ -131,7 +131,7 @@ static void track_reply(Walk *walk, const TreeCall *call)
         return;
     const InvocationId poll = call_announcing_poll(walk->context, walk->at, true);
     walk->awaited = walk->at;
-    walk->announced_ns = poll == NO_ID ? call->start_ns : tree_call(walk->tree, poll).end_ns;
+    walk->announced_ns = poll == NO_ID ? call->start_ns : tree_end_ns(walk->tree, poll);
 }
 
 static void account_thread(Walk *walk, InvocationId until, uint64_t from_ns);
@@ -156,8 +156,7 @@ static void account_way(Walk *walk, uint64_t from_ns)
 static void account_waker(Walk *walk, const TreeCall *wait, InvocationId wake)
 {
     account(walk, CRITICAL_PREEMPTED, call_woken_ns(walk->context, walk->at, wake), NO_ID);
-    account(walk, CRITICAL_WAITING, MAX(wait->start_ns, tree_call(walk->tree, wake).start_ns),
-            NO_ID);
+    account(walk, CRITICAL_WAITING, MAX(wait->start_ns, tree_start_ns(walk->tree, wake)), NO_ID);
     const Requests *requests = context_requests(walk->context);
     const RequestId served = requests_of(requests, walk->at);
     const uint64_t read_ns = walk->read_ns;
@@ -239,7 +238,7 @@ static OtherWork find_other_work(const Walk *walk, uint64_t from_ns, uint64_t sh
 {
     OtherWork work = {.idle = NO_ID};
     const CallIndex first = walk->calls->first[tree_thread_of(walk->tree, walk->at)];
-    uint64_t next_ns = tree_call(walk->tree, walk->at).start_ns;
+    uint64_t next_ns = tree_start_ns(walk->tree, walk->at);
     from_ns = MAX(from_ns, walk->start_ns);
     for (CallIndex at = thread_calls_find(walk->calls, walk->at);
          next_ns > from_ns && at-- > first;) {
@@ -319,7 +318,7 @@ static void account_put_aside(Walk *walk, uint64_t from_ns)
     uint64_t ready_ns = walk->awaited == NO_ID ? from_ns : MAX(from_ns, walk->announced_ns);
     const OtherWork work = find_other_work(walk, ready_ns, SHORTEST_IDLE_NS);
     if (work.idle != NO_ID)
-        ready_ns = MAX(ready_ns, tree_call(walk->tree, work.idle).end_ns);
+        ready_ns = MAX(ready_ns, tree_end_ns(walk->tree, work.idle));
     account_thread(walk, walk->at, MAX(ready_ns, work.sure_end_ns));
     account(walk, CRITICAL_QUEUED, ready_ns, NO_ID);
     if (walk->idle == NO_ID && walk->awaited == NO_ID)
@@ -347,7 +346,7 @@ static bool cross(Walk *walk, uint64_t since_ns)
     const Link *link = walk->pending;
     if (!link)
         return false;
-    uint64_t cause_ns = tree_call(walk->tree, link->cause).start_ns;
+    uint64_t cause_ns = tree_start_ns(walk->tree, link->cause);
     if (cause_ns < since_ns || cause_ns > walk->now_ns)
         return false;
     /* One thread may send a call whose reply another reads. Meanwhile the other server has it. */
@@ -406,7 +405,7 @@ static bool step_back(Walk *walk)
     if (after != walk->at) {
         if (cross(walk, before.start_ns))
             return true;
-        account_put_aside(walk, tree_call(walk->tree, after).start_ns);
+        account_put_aside(walk, tree_start_ns(walk->tree, after));
     }
     account(walk, CRITICAL_RUNNING, before.end_ns, NO_ID);
     walk->at = previous;
@@ -421,7 +420,7 @@ static void account_unread(Walk *walk, const Request *request)
     walk->at = request->first_read;
     walk->awaited = walk->idle = NO_ID;
     account_delay(walk, CRITICAL_WAITING,
-                  sleeper == NO_ID ? walk->start_ns : tree_call(walk->tree, sleeper).end_ns, NO_ID);
+                  sleeper == NO_ID ? walk->start_ns : tree_end_ns(walk->tree, sleeper), NO_ID);
     walk->at = sleeper == NO_ID ? walk->at : sleeper;
     account(walk, CRITICAL_PREEMPTED, walk->start_ns, NO_ID);
 }

@@ -64,7 +64,7 @@ static void find_calls(const TraceSet *set, Context *context, WindowShare share,
         const InvocationId read = exchange->call.first, write = exchange->reply.last;
         if (!exchange->is_incoming || exchange->one_way ||
             (write != NO_ID && !(exchange->doubts & request_doubt_bit(REQUEST_DOUBT_CUT)) &&
-             connection_use_time_ns(set, tree, write, tree_call(tree, write).end_ns) <
+             connection_use_time_ns(set, tree, write, tree_end_ns(tree, write)) <
                  share.next_own_ns))
             continue;
         const Half half = {connection_use(set, tree, read), exchange->number, false,

@@ -73,7 +73,7 @@ static Bitset *find_server_ends(const ConnectionCalls *calls)
 /* Whether its thread waited since the last bytes passed, and for more than a look. */
 static bool follows_pause(const TurnState *state, const ConnectionCall *call)
 {
-    const uint64_t since_ns = tree_call(state->tree, state->last->id).end_ns;
+    const uint64_t since_ns = tree_end_ns(state->tree, state->last->id);
     return connection_call_blocked(state->tree, call, since_ns) ||
            (call->time_ns >= since_ns + SHORTEST_WAIT_NS &&
             connection_call_follows_wait(state->tree, call, since_ns));
@@ -119,7 +119,7 @@ static void add_to_call(TurnState *state, const ConnectionCall *call)
 static bool relays_answer(const TurnState *state, const ConnectionCall *write)
 {
     return write->last_read != NO_ID &&
-           tree_call(state->tree, write->last_read).end_ns > state->last->time_ns &&
+           tree_end_ns(state->tree, write->last_read) > state->last->time_ns &&
            !bitset_has(state->server_ends,
                        channels_end_of(state->list->calls->channels, write->last_read));
 }

@@ -1,6 +1,8 @@
 #include "graphsh/requests/evidence.h"
 
+#include "common/column.h"
 #include "common/id_table.h"
+#include "common/keyed_ids.h"
 #include "common/order.h"
 #include "graphsh/completeness/gaps.h"
 #include "graphsh/requests/exchange_requests.h"
@@ -19,11 +21,19 @@ static void number_processes(Evidence *evidence)
     }
 }
 
-static int compare_arrivals(const void *left, const void *right, void *exchanges)
+/* Of ExchangeId: those that are requests, by arrival. */
+static GArray *list_incoming(const Exchanges *exchanges)
 {
-    const uint64_t a = exchanges_get(exchanges, *(const ExchangeId *)left)->arrival_ns,
-                   b = exchanges_get(exchanges, *(const ExchangeId *)right)->arrival_ns;
-    return COMPARE(a, b);
+    g_autofree KeyedId *order = column_new(KeyedId, exchanges_count(exchanges) + 1);
+    uint32_t count = 0;
+    for (ExchangeId id = 0; id < exchanges_count(exchanges); id++)
+        if (exchange_is_request(exchanges_get(exchanges, id)))
+            order[count++] = (KeyedId){.key = exchanges_get(exchanges, id)->arrival_ns, .id = id};
+    keyed_ids_sort(order, count);
+    GArray *incoming = g_array_set_size(ARRAY_OF(ExchangeId), count);
+    for (uint32_t i = 0; i < count; i++)
+        g_array_index(incoming, ExchangeId, i) = order[i].id;
+    return incoming;
 }
 
 /* Where functions are requests, another process's exchange is one only if it may have been sent for
@@ -43,7 +53,7 @@ static void keep_backend_calls(const Evidence *evidence, const GArray *functions
             peer == NO_ID ? NO_ID : exchanges_get(evidence->exchanges, peer)->call.first;
         if (send == NO_ID || bitset_has(has_functions, server))
             continue;
-        const uint64_t sent_at_ns = tree_call(evidence->tree, send).start_ns;
+        const uint64_t sent_at_ns = tree_start_ns(evidence->tree, send);
         for (; next < functions->len &&
                g_array_index(functions, Request, next).start_ns <= sent_at_ns;
              next++) {
@@ -64,7 +74,7 @@ static RequestId *number_requests(Evidence *evidence, const GArray *incoming,
                                   const GArray *functions)
 {
     RequestId *ids = no_ids_new(functions->len);
-    evidence->requests = g_new(Request, incoming->len + functions->len);
+    evidence->requests = column_new(Request, incoming->len + functions->len);
     evidence->request_of = no_ids_new(exchanges_count(evidence->exchanges));
     for (guint i = 0, j = 0; i < incoming->len || j < functions->len;) {
         const ExchangeId exchange =
@@ -88,11 +98,7 @@ static RequestId *number_requests(Evidence *evidence, const GArray *incoming,
 
 static void list_requests(Evidence *evidence, Context *context)
 {
-    g_autoptr(GArray) incoming = ARRAY_OF(ExchangeId);
-    for (ExchangeId id = 0; id < exchanges_count(evidence->exchanges); id++)
-        if (exchange_is_request(exchanges_get(evidence->exchanges, id)))
-            g_array_append_val(incoming, id);
-    g_array_sort_with_data(incoming, compare_arrivals, (void *)evidence->exchanges);
+    g_autoptr(GArray) incoming = list_incoming(evidence->exchanges);
     const FunctionRequests found = context->request_roots
                                        ? function_requests_find(context)
                                        : (FunctionRequests){ARRAY_OF(Request), NULL};
@@ -256,12 +262,12 @@ static UncutTime *find_uncut_times(const Evidence *evidence)
             exchange_is_request(exchange))
             continue;
         UncutTime *time = &times[evidence_process_of(evidence, exchange->call.first)];
-        time->to_ns = MIN(time->to_ns, tree_call(tree, exchange->call.first).end_ns);
+        time->to_ns = MIN(time->to_ns, tree_end_ns(tree, exchange->call.first));
     }
     FOR_EACH(const UncalledReply, reply, exchanges_uncalled_replies(evidence->exchanges)) {
         UncutTime *time = &times[evidence_process_of(evidence, reply->write)];
         if (reply->is_likely && time->from_ns > 0)
-            time->from_ns = MAX(time->from_ns, tree_call(tree, reply->write).start_ns);
+            time->from_ns = MAX(time->from_ns, tree_start_ns(tree, reply->write));
     }
     return times;
 }

@@ -1,11 +1,13 @@
 #include "graphsh/requests/exchange_list.h"
 
-#include "common/order.h"
+#include "common/column.h"
+#include "common/keyed_ids.h"
 
 ExchangeList exchange_list_new(const ConnectionCalls *calls)
 {
-    return (ExchangeList){calls, ARRAY_OF(Exchange), ARRAY_OF(uint32_t),
-                          .shares = ARRAY_OF(ExchangeShare), .uncalled = ARRAY_OF(UncalledReply)};
+    return (ExchangeList){calls, column_array_new(Exchange, calls->count / 2), ARRAY_OF(uint32_t),
+                          .shares = column_array_new(ExchangeShare, calls->count),
+                          .uncalled = ARRAY_OF(UncalledReply)};
 }
 
 ExchangeId exchange_list_begin(ExchangeList *list, const ConnectionCall *call)
@@ -47,30 +49,17 @@ void exchange_list_add_bytes(ExchangeList *list, ExchangeId id, const Connection
     }
 }
 
-typedef struct {
-    uint64_t time_ns;
-    ExchangeId id;
-} TimedExchange;
-
-static int compare_times(const void *left, const void *right)
-{
-    const TimedExchange *a = left, *b = right;
-    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->id, b->id);
-}
-
 /* Returns each exchange's place in the order of time. */
 static ExchangeId *rank_by_time(const ExchangeList *list)
 {
     const uint32_t count = list->exchanges->len;
-    g_autoptr(GArray) order = g_array_sized_new(false, false, sizeof(TimedExchange), count);
-    for (ExchangeId id = 0; id < count; id++) {
-        const TimedExchange timed = {exchange_list_first_call(list, id)->time_ns, id};
-        g_array_append_val(order, timed);
-    }
-    g_array_sort(order, compare_times);
+    g_autofree KeyedId *order = column_new(KeyedId, count + 1);
+    for (ExchangeId id = 0; id < count; id++)
+        order[id] = (KeyedId){.key = exchange_list_first_call(list, id)->time_ns, .id = id};
+    keyed_ids_sort(order, count);
     ExchangeId *ranks = g_new0(ExchangeId, count + 1);
     for (ExchangeId rank = 0; rank < count; rank++)
-        ranks[g_array_index(order, TimedExchange, rank).id] = rank;
+        ranks[order[rank].id] = rank;
     return ranks;
 }
 
@@ -88,6 +77,7 @@ static void move_to_ranks(ExchangeList *list, ExchangeId *ranks)
     uint32_t *first_calls = (uint32_t *)list->first_calls->data;
     for (ExchangeId id = 0; id < list->exchanges->len; id++) {
         for (ExchangeId rank; (rank = ranks[id]) != id;) {
+            __builtin_prefetch(&exchanges[ranks[rank]]);
             const Exchange moved = exchanges[id];
             exchanges[id] = exchanges[rank];
             exchanges[rank] = moved;
@@ -101,7 +91,7 @@ static void sort_shares(ExchangeList *list, const ExchangeId *ranks)
 {
     const uint32_t invocations = tree_summary(list->calls->tree)->invocations;
     g_autoptr(GArray) found = list->shares;
-    list->shares = g_array_set_size(ARRAY_OF(ExchangeShare), found->len);
+    list->shares = g_array_set_size(column_array_new(ExchangeShare, found->len), found->len);
     Bitset *movers = bitset_new(invocations);
     FOR_EACH(ExchangeShare, share, found)
         bitset_add(movers, share->call);

@@ -183,7 +183,7 @@ static void doubt_incomplete(ExchangeList *list, ExchangeId id)
     const InvocationId last =
         exchange->reply.last == NO_ID ? exchange->call.last : exchange->reply.last;
     if (connection_calls_lost_events(calls, last, exchange_list_first_call(list, id)->time_ns,
-                                     tree_call(calls->tree, last).end_ns))
+                                     tree_end_ns(calls->tree, last)))
         exchange_list_doubt(list, id, REQUEST_DOUBT_LOST_EVENTS);
 }
 
@@ -226,8 +226,7 @@ static void doubt_calls_out_of_turn(ExchangeList *list)
         last_answered[exchange->end] = id;
         if (before != NO_ID &&
             exchange->arrival_ns <
-                tree_call(list->calls->tree, exchange_list_at(list, before)->reply.first)
-                    .start_ns) {
+                tree_start_ns(list->calls->tree, exchange_list_at(list, before)->reply.first)) {
             exchange_list_doubt(list, before, REQUEST_DOUBT_UNKNOWN_PROTOCOL);
             exchange_list_doubt(list, id, REQUEST_DOUBT_UNKNOWN_PROTOCOL);
         }

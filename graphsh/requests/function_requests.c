@@ -49,7 +49,7 @@ static uint64_t start_of(const CallTree *tree, InvocationId id)
 {
     for (; id < tree_summary(tree)->invocations; id++) {
         if (tree_call_of(tree, id) != NO_ID)
-            return tree_call(tree, id).start_ns;
+            return tree_start_ns(tree, id);
         if (tree_first_sample_ns(tree, id))
             return tree_first_sample_ns(tree, id);
     }

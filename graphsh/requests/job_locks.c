@@ -174,7 +174,7 @@ static void end_at_write(JobFinder *finder, LockedJob *job, InvocationId write)
     const ThreadCalls *calls = finder->calls;
     job->end = BISECT(at, job->begin, job->end, calls->all[at].id <= write);
     if (calls->actions[job->end - 1] == ACTION_WAIT &&
-        thread_calls_get(calls, job->end - 1).end_ns > tree_call(calls->tree, write).start_ns)
+        thread_calls_get(calls, job->end - 1).end_ns > tree_start_ns(calls->tree, write))
         finder->stacks[calls->all[job->end - 1].stack].awaits_reply = true;
 }
 

@@ -70,7 +70,7 @@ static bool find_mailboxes(MailboxFinder *finder)
 
 static bool is_during_request(const Evidence *evidence, InvocationId id)
 {
-    const uint64_t time_ns = tree_call(evidence->tree, id).start_ns;
+    const uint64_t time_ns = tree_start_ns(evidence->tree, id);
     return evidence_open_requests(evidence, evidence_process_of(evidence, id), time_ns, time_ns)
                .count > 0;
 }

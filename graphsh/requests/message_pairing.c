@@ -2,10 +2,17 @@
 
 #include "graphsh/requests/late_join.h"
 
-/* The messages that go one way on one end. The tables map an exchange number to an ExchangeId. */
+/* ExchangeIds by exchange number. Most connections have one at a time, which needs no hashing. */
 typedef struct {
-    GHashTable *unanswered;        /* calls whose reply has not ended */
-    GHashTable *continued;         /* calls and one-way messages of which more is to come */
+    uint64_t number;
+    ExchangeId latest; /* or NO_ID */
+    GHashTable *earlier;
+} NumberTable;
+
+/* The messages that go one way on one end. */
+typedef struct {
+    NumberTable unanswered;        /* calls whose reply has not ended */
+    NumberTable continued;         /* calls and one-way messages of which more is to come */
     const ConnectionCall *reached; /* the call in which the latest message ended, or NULL */
 } OpenExchanges;
 
@@ -22,15 +29,45 @@ static void *key_of(uint64_t number)
     return GSIZE_TO_POINTER(number);
 }
 
-static ExchangeId look_up(GHashTable *table, uint64_t number)
+static NumberTable number_table_new(void)
 {
-    G_STATIC_ASSERT(NO_ID == 0U - 1);
-    return GPOINTER_TO_UINT(g_hash_table_lookup(table, key_of(number))) - 1;
+    return (NumberTable){0, NO_ID, g_hash_table_new(NULL, NULL)};
 }
 
-static void enter(GHashTable *table, uint64_t number, ExchangeId id)
+static ExchangeId look_up(const NumberTable *table, uint64_t number)
 {
-    g_hash_table_insert(table, key_of(number), GUINT_TO_POINTER(id + 1));
+    G_STATIC_ASSERT(NO_ID == 0U - 1);
+    if (table->latest != NO_ID && table->number == number)
+        return table->latest;
+    return g_hash_table_size(table->earlier) == 0
+               ? NO_ID
+               : GPOINTER_TO_UINT(g_hash_table_lookup(table->earlier, key_of(number))) - 1;
+}
+
+/* Returns whether it was there. */
+static bool take_out(NumberTable *table, uint64_t number)
+{
+    if (table->latest == NO_ID || table->number != number)
+        return g_hash_table_size(table->earlier) > 0 &&
+               g_hash_table_remove(table->earlier, key_of(number));
+    table->latest = NO_ID;
+    return true;
+}
+
+static void put_latest_aside(NumberTable *table)
+{
+    if (table->latest != NO_ID)
+        g_hash_table_insert(table->earlier, key_of(table->number),
+                            GUINT_TO_POINTER(table->latest + 1));
+    table->latest = NO_ID;
+}
+
+static void enter(NumberTable *table, uint64_t number, ExchangeId id)
+{
+    take_out(table, number);
+    put_latest_aside(table);
+    table->number = number;
+    table->latest = id;
 }
 
 static OpenExchanges *way_of(Pairing *pairing, const ConnectionMessage *message, bool opposite)
@@ -42,15 +79,17 @@ static OpenExchanges *way_of(Pairing *pairing, const ConnectionMessage *message,
 static void abandon_open(Pairing *pairing)
 {
     for (size_t way = 0; way < G_N_ELEMENTS(pairing->open); way++) {
+        put_latest_aside(&pairing->open[way].unanswered);
+        put_latest_aside(&pairing->open[way].continued);
         GHashTableIter iterator;
-        g_hash_table_iter_init(&iterator, pairing->open[way].unanswered);
+        g_hash_table_iter_init(&iterator, pairing->open[way].unanswered.earlier);
         for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
             const ExchangeId id = GPOINTER_TO_UINT(value) - 1;
             if (exchange_list_at(pairing->list, id)->reply.first != NO_ID)
                 exchange_list_doubt(pairing->list, id, REQUEST_DOUBT_CUT);
         }
-        g_hash_table_remove_all(pairing->open[way].unanswered);
-        g_hash_table_remove_all(pairing->open[way].continued);
+        g_hash_table_remove_all(pairing->open[way].unanswered.earlier);
+        g_hash_table_remove_all(pairing->open[way].continued.earlier);
     }
 }
 
@@ -59,7 +98,7 @@ static ExchangeId take_call(Pairing *pairing, const ConnectionMessage *message)
     const TraceMessage *framed = &message->framed;
     OpenExchanges *open = way_of(pairing, message, false);
     const bool one_way = framed->kind == MESSAGE_ONE_WAY;
-    ExchangeId id = look_up(open->continued, framed->exchange);
+    ExchangeId id = look_up(&open->continued, framed->exchange);
     if (id == NO_ID || exchange_list_at(pairing->list, id)->one_way != one_way) {
         id = exchange_list_begin(pairing->list, message->first);
         Exchange *begun = exchange_list_at(pairing->list, id);
@@ -69,12 +108,12 @@ static ExchangeId take_call(Pairing *pairing, const ConnectionMessage *message)
         if (!one_way && !late_join_applies(framed))
             begun->number = (uint32_t)framed->exchange;
         if (!one_way && framed->exchange != NO_EXCHANGE)
-            enter(open->unanswered, framed->exchange, id);
+            enter(&open->unanswered, framed->exchange, id);
     }
     if (framed->flags & MESSAGE_CONTINUED)
-        enter(open->continued, framed->exchange, id);
+        enter(&open->continued, framed->exchange, id);
     else
-        g_hash_table_remove(open->continued, key_of(framed->exchange));
+        take_out(&open->continued, framed->exchange);
     Exchange *exchange = exchange_list_at(pairing->list, id);
     if (!exchange->operation && framed->operation[0])
         exchange->operation = framed->operation;
@@ -95,7 +134,7 @@ static ExchangeId begin_unseen_call(Pairing *pairing, const ConnectionMessage *r
     const ExchangeId id = exchange_list_begin(pairing->list, read);
     exchange_list_at(pairing->list, id)->protocol = reply->framed.protocol;
     exchange_list_add_bytes(pairing->list, id, read, 0, 0);
-    enter(way_of(pairing, reply, true)->unanswered, reply->framed.exchange, id);
+    enter(&way_of(pairing, reply, true)->unanswered, reply->framed.exchange, id);
     return id;
 }
 
@@ -112,7 +151,7 @@ static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
 {
     const TraceMessage *framed = &message->framed;
     OpenExchanges *open = way_of(pairing, message, true);
-    ExchangeId id = look_up(open->unanswered, framed->exchange);
+    ExchangeId id = look_up(&open->unanswered, framed->exchange);
     if (id == NO_ID)
         id = begin_unseen_call(pairing, message);
     if (id == NO_ID) {
@@ -120,7 +159,7 @@ static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
         return NO_ID;
     }
     if (!(framed->flags & MESSAGE_CONTINUED))
-        g_hash_table_remove(open->unanswered, key_of(framed->exchange));
+        take_out(&open->unanswered, framed->exchange);
     exchange_list_at(pairing->list, id)->one_way = false;
     if (framed->status[0])
         exchange_list_at(pairing->list, id)->status = framed->status;
@@ -130,11 +169,11 @@ static ExchangeId take_reply(Pairing *pairing, const ConnectionMessage *message)
 /* A caller cancels its own call, or else the callee gives it up. */
 static void take_cancel(Pairing *pairing, const ConnectionMessage *message)
 {
-    const void *key = key_of(message->framed.exchange);
+    const uint64_t number = message->framed.exchange;
     for (int opposite = 0; opposite < 2; opposite++) {
         OpenExchanges *open = way_of(pairing, message, opposite);
-        const bool was_continued = g_hash_table_remove(open->continued, key);
-        if (g_hash_table_remove(open->unanswered, key) || was_continued)
+        const bool was_continued = take_out(&open->continued, number);
+        if (take_out(&open->unanswered, number) || was_continued)
             return;
     }
 }
@@ -233,12 +272,11 @@ void message_pairing_find_exchanges(ExchangeList *list)
         return;
     Pairing pairing = {.list = list};
     for (size_t way = 0; way < G_N_ELEMENTS(pairing.open); way++)
-        pairing.open[way] =
-            (OpenExchanges){g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), NULL};
+        pairing.open[way] = (OpenExchanges){number_table_new(), number_table_new(), NULL};
     for (EndId end = 0; end < channels_count(list->calls->channels); end++)
         pair_end(&pairing, connection_messages_of(messages, end));
     for (size_t way = 0; way < G_N_ELEMENTS(pairing.open); way++) {
-        g_hash_table_unref(pairing.open[way].unanswered);
-        g_hash_table_unref(pairing.open[way].continued);
+        g_hash_table_unref(pairing.open[way].unanswered.earlier);
+        g_hash_table_unref(pairing.open[way].continued.earlier);
     }
 }

@@ -1,11 +1,18 @@
 #include "graphsh/requests/queue_order.h"
 
-#include "common/order.h"
+#include "common/column.h"
+#include "common/keyed_ids.h"
 
-static int compare_holds(const void *left, const void *right)
+/* By mutex and release. The ids are indexes of `holds`. */
+static KeyedId *sort_holds(const GArray *holds)
 {
-    const QueueHold *a = left, *b = right;
-    return COMPARE(a->mutex, b->mutex) ?: COMPARE(a->release, b->release);
+    KeyedId *order = column_new(KeyedId, holds->len + 1);
+    for (guint i = 0; i < holds->len; i++) {
+        const QueueHold *hold = &g_array_index(holds, QueueHold, i);
+        order[i] = (KeyedId){hold->release, hold->mutex, i};
+    }
+    keyed_ids_sort(order, holds->len);
+    return order;
 }
 
 /* The same entries, as each order would have left them. */
@@ -42,21 +49,22 @@ static bool take_directed(const Segments *segments, Segment *taker)
     return added != NO_ID;
 }
 
-void queue_order_play(Segments *segments, GArray *holds, const Loops *loops)
+void queue_order_play(Segments *segments, const GArray *holds, const Loops *loops)
 {
-    g_array_sort(holds, compare_holds);
+    g_autofree KeyedId *order = sort_holds(holds);
     g_autofree InvocationId *queue = g_new(InvocationId, holds->len);
     g_autofree InvocationId *stack = g_new(InvocationId, holds->len);
     QueueModel model = {queue, stack, 0, 0, false};
     ObjectId mutex = NO_ID;
-    FOR_EACH(QueueHold, hold, holds) {
+    for (guint i = 0; i < holds->len; i++) {
+        const QueueHold *hold = &g_array_index(holds, QueueHold, order[i].id);
         if (hold->mutex != mutex || hold->kind == HOLD_FOUND_EMPTY)
             model = (QueueModel){queue, stack, 0, 0, false};
         mutex = hold->mutex;
-        Segment *segment = &segments->all[segments_holding(segments, hold->release)];
         if (hold->kind == HOLD_ADDED) {
             add(&model, hold->release);
         } else if (hold->kind == HOLD_TOOK) {
+            Segment *segment = &segments->all[segments_holding(segments, hold->release)];
             Segment directed = *segment;
             if (model.length > 0)
                 take(&model, segment);

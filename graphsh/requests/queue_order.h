@@ -14,4 +14,4 @@ typedef struct {
 } QueueHold;
 
 /* Sets the takers' `entries` and `had_choice`. Sorts `holds`. */
-void queue_order_play(Segments *segments, GArray *holds, const Loops *loops);
+void queue_order_play(Segments *segments, const GArray *holds, const Loops *loops);

@@ -1,5 +1,6 @@
 #include "graphsh/requests/request_selection.h"
 
+#include "common/keyed_ids.h"
 #include "common/order.h"
 
 bool selection_admits(GPatternSpec *operation, const Request *request)
@@ -36,8 +37,9 @@ const char *request_program(const CallTree *tree, const Request *request)
 
 static bool are_peers(const CallTree *tree, const Request *a, const Request *b)
 {
-    return g_strcmp0(a->operation, b->operation) == 0 &&
-           g_str_equal(request_program(tree, a), request_program(tree, b));
+    /* The tree has one copy of each program's path. */
+    return (a->operation == b->operation || g_strcmp0(a->operation, b->operation) == 0) &&
+           request_program(tree, a) == request_program(tree, b);
 }
 
 void selection_keep_peers(Context *context, GArray *selection, RequestId id)
@@ -71,6 +73,8 @@ void selection_keep_front_door(Context *context, GArray *selection)
     for (RequestId id = 0; id < requests_count(requests); id++)
         if (requests_get(requests, id)->parent != NO_ID)
             g_hash_table_add(backends, (char *)address_of(context, requests_get(requests, id)));
+    if (g_hash_table_size(backends) == 0)
+        return;
     guint kept = 0;
     FOR_EACH(RequestId, id, selection)
         if (!g_hash_table_contains(backends, address_of(context, requests_get(requests, *id))))
@@ -100,44 +104,17 @@ void selection_keep_through(Context *context, GArray *selection, const Bitset *i
     g_array_set_size(selection, kept);
 }
 
-/* Requests are large, so each one's latency is read once, and sorted with its id. */
-typedef struct {
-    uint64_t latency_ns;
-    RequestId id;
-} TimedRequest;
-
-static int compare_slowest_first(const void *left, const void *right)
-{
-    return COMPARE(((const TimedRequest *)right)->latency_ns,
-                   ((const TimedRequest *)left)->latency_ns);
-}
-
 void selection_sort_slowest_first(Context *context, GArray *selection)
 {
     const Requests *requests = context_requests(context);
-    g_autoptr(GArray) timed = g_array_set_size(ARRAY_OF(TimedRequest), selection->len);
+    g_autofree KeyedId *timed = g_new(KeyedId, selection->len);
     for (guint i = 0; i < selection->len; i++) {
         const RequestId id = g_array_index(selection, RequestId, i);
-        g_array_index(timed, TimedRequest, i) =
-            (TimedRequest){request_latency_ns(requests_get(requests, id)), id};
+        timed[i] = (KeyedId){.key = ~request_latency_ns(requests_get(requests, id)), .id = id};
     }
-    g_array_sort(timed, compare_slowest_first);
+    keyed_ids_sort(timed, selection->len);
     for (guint i = 0; i < selection->len; i++)
-        g_array_index(selection, RequestId, i) = g_array_index(timed, TimedRequest, i).id;
-}
-
-typedef struct {
-    uint64_t latency_ns;
-    uint32_t group;
-    RequestId id;
-    bool has_doubt;
-    uint8_t bounds; /* DurationBounds */
-} RankedRequest;
-
-static int compare_ranked(const void *left, const void *right)
-{
-    const RankedRequest *a = left, *b = right;
-    return COMPARE(a->group, b->group) ?: COMPARE(a->latency_ns, b->latency_ns);
+        g_array_index(selection, RequestId, i) = timed[i].id;
 }
 
 /* The index of the nearest rank. */
@@ -146,31 +123,26 @@ static uint32_t percentile(uint32_t count, uint32_t percent)
     return (uint32_t)(((uint64_t)count * percent + 99) / 100 - 1);
 }
 
-static RequestId find_typical(const RankedRequest *first, uint32_t count, uint32_t doubtful)
+static RequestId find_typical(const Requests *requests, const KeyedId *first, uint32_t count,
+                              uint32_t doubtful)
 {
-    if (doubtful == count)
+    if (doubtful == 0 || doubtful == count)
         return first[percentile(count, 50)].id;
     for (uint32_t quicker = percentile(count - doubtful, 50);; first++)
-        if (!first->has_doubt && quicker-- == 0)
+        if (!requests_get(requests, first->id)->doubts && quicker-- == 0)
             return first->id;
 }
 
-static ShapeSummary summarise(const RankedRequest *first, uint32_t count)
+/* The keys are latencies. */
+static void summarise_latencies(ShapeSummary *summary, const Requests *requests,
+                                const KeyedId *first)
 {
-    uint32_t doubtful = 0;
-    DurationBounds bounds = DURATION_EXACT;
-    for (uint32_t i = 0; i < count; i++) {
-        doubtful += first[i].has_doubt;
-        bounds |= first[i].bounds;
-    }
-    return (ShapeSummary){.count = count,
-                          .doubtful = doubtful,
-                          .bounds = bounds,
-                          .typical = find_typical(first, count, doubtful),
-                          .p50_ns = first[percentile(count, 50)].latency_ns,
-                          .p90_ns = first[percentile(count, 90)].latency_ns,
-                          .p99_ns = first[percentile(count, 99)].latency_ns,
-                          .max_ns = first[count - 1].latency_ns};
+    const uint32_t count = summary->count;
+    summary->typical = find_typical(requests, first, count, summary->doubtful);
+    summary->p50_ns = first[percentile(count, 50)].key;
+    summary->p90_ns = first[percentile(count, 90)].key;
+    summary->p99_ns = first[percentile(count, 99)].key;
+    summary->max_ns = first[count - 1].key;
 }
 
 static int compare_commonest_first(const void *left, const void *right)
@@ -179,29 +151,31 @@ static int compare_commonest_first(const void *left, const void *right)
     return COMPARE(b->count, a->count);
 }
 
-/* `groups` has a number for each shape, or is NULL for a group of each shape. */
+/* `groups` has a number for each shape, at most their count, or is NULL for a group of each shape.
+ */
 static GArray *summarise_groups(Context *context, const GArray *selection, const uint32_t *groups)
 {
     const Requests *requests = context_requests(context);
     const Shapes *shapes = context_shapes(context);
-    g_autoptr(GArray) ranked =
-        g_array_sized_new(false, false, sizeof(RankedRequest), selection->len);
-    FOR_EACH(RequestId, id, selection) {
-        const Request *request = requests_get(requests, *id);
-        const ShapeId shape = shapes_of(shapes, *id);
-        const RankedRequest row = {request_latency_ns(request), groups ? groups[shape] : shape, *id,
-                                   request->doubts != 0, (uint8_t)request->bounds};
-        g_array_append_val(ranked, row);
+    g_autofree KeyedId *ranked = g_new(KeyedId, selection->len);
+    g_autofree ShapeSummary *by_group = g_new0(ShapeSummary, shapes_count(shapes) + 1);
+    for (guint i = 0; i < selection->len; i++) {
+        const RequestId id = g_array_index(selection, RequestId, i);
+        const Request *request = requests_get(requests, id);
+        const ShapeId shape = shapes_of(shapes, id);
+        ranked[i] = (KeyedId){request_latency_ns(request), groups ? groups[shape] : shape, id};
+        ShapeSummary *summary = &by_group[ranked[i].group];
+        summary->count++;
+        summary->doubtful += request->doubts != 0;
+        summary->bounds |= request->bounds;
     }
-    g_array_sort(ranked, compare_ranked);
+    keyed_ids_sort(ranked, selection->len);
     GArray *summaries = ARRAY_OF(ShapeSummary);
-    for (guint start = 0, count; start < ranked->len; start += count) {
-        const RankedRequest *first = &g_array_index(ranked, RankedRequest, start);
-        for (count = 1; start + count < ranked->len && first[count].group == first->group;)
-            count++;
-        ShapeSummary summary = summarise(first, count);
-        summary.shape = shapes_of(shapes, summary.typical);
-        g_array_append_val(summaries, summary);
+    for (guint start = 0; start < selection->len; start += by_group[ranked[start].group].count) {
+        ShapeSummary *summary = &by_group[ranked[start].group];
+        summarise_latencies(summary, requests, &ranked[start]);
+        summary->shape = shapes_of(shapes, summary->typical);
+        g_array_append_vals(summaries, summary, 1);
     }
     g_array_sort(summaries, compare_commonest_first);
     return summaries;

@@ -144,7 +144,7 @@ static bool keep_origin(WorkFinder *finder, uint32_t slot)
                                   origin->inferred ? LINK_INFERRED : LINK_RECORDED}))
         return false;
     if (!origin->inferred && !segment->continues)
-        finder->own[slot].bounds.from_ns = tree_call(evidence->tree, origin->cause).start_ns;
+        finder->own[slot].bounds.from_ns = tree_start_ns(evidence->tree, origin->cause);
     return true;
 }
 
@@ -286,7 +286,7 @@ static LabelledSegment load_segment(const WorkFinder *finder, const Membership *
         return own;
     own.shared = &g_array_index(finder->labelling->shared, SharedWork, member->shared);
     if (own.shared->given != NO_ID)
-        own.time_ns = MAX(own.time_ns, tree_call(evidence->tree, own.shared->given).start_ns);
+        own.time_ns = MAX(own.time_ns, tree_start_ns(evidence->tree, own.shared->given));
     return own;
 }
 

@@ -131,7 +131,7 @@ static void end_with_work(Requests *requests, Request *request, const CallRange 
     const InvocationId last = requests->calls->all[range->end - 1].id;
     if (last > request->last_write) {
         request->last_write = last;
-        request->end_ns = MAX(request->end_ns, tree_call(requests->tree, last).start_ns);
+        request->end_ns = MAX(request->end_ns, tree_start_ns(requests->tree, last));
     }
 }
 

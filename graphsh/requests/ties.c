@@ -16,7 +16,7 @@ struct Ties {
     const CallTree *tree;
     const Exchanges *exchanges;
     ExchangeSpans spans;
-    PointerHolders *holders; /* NULL if nothing has context pointers */
+    PointerHolders *holders; /* NULL if there are no pointers, or nothing to tie */
     Tie *of_exchange;        /* likewise */
 };
 
@@ -136,13 +136,60 @@ Tie ties_of_exchange(const Ties *ties, ExchangeId outgoing)
     return ties->of_exchange ? ties->of_exchange[outgoing] : (Tie){0};
 }
 
+static bool has_watched_function(const Trace *trace)
+{
+    for (BoundaryId id = 0; id < trace_summary(trace)->boundaries; id++)
+        if (trace_boundary(trace, id)->role == ROLE_FUNCTION)
+            return true;
+    return false;
+}
+
+/* The process image whose addresses the thread of a call has: its own, or the one it was forked
+ * from. */
+static const TraceProcess *first_image_of(const CallTree *tree, InvocationId call)
+{
+    const TreeThread *thread = tree_thread(tree, tree_thread_of(tree, call));
+    const TraceProcess *image =
+        trace_process(thread->trace, trace_thread(thread->trace, thread->trace_thread)->process);
+    while (image->origin == ORIGIN_FORK && image->parent != NO_ID)
+        image = trace_process(thread->trace, image->parent);
+    return image;
+}
+
+/* Ties are asked for only of watched functions, and of calls that a server makes to another. */
+static bool has_anything_to_tie(Context *context)
+{
+    const CallTree *tree = context->tree;
+    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
+        if (has_watched_function(tree_trace(tree, i)))
+            return true;
+    const Exchanges *exchanges = context_exchanges(context);
+    g_autoptr(GHashTable) servers = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) clients = g_hash_table_new(NULL, NULL);
+    g_autoptr(Bitset) serving = bitset_new(tree_summary(tree)->threads);
+    g_autoptr(Bitset) calling = bitset_new(tree_summary(tree)->threads);
+    for (ExchangeId id = 0; id < exchanges_count(exchanges); id++) {
+        const Exchange *exchange = exchanges_get(exchanges, id);
+        const InvocationId first = exchange->call.first;
+        Bitset *seen = exchange->is_incoming ? serving : calling;
+        if (first == NO_ID || bitset_has(seen, tree_thread_of(tree, first)))
+            continue;
+        bitset_add(seen, tree_thread_of(tree, first));
+        const TraceProcess *image = first_image_of(tree, first);
+        g_hash_table_add(exchange->is_incoming ? servers : clients, (void *)image);
+        if (g_hash_table_contains(servers, image) && g_hash_table_contains(clients, image))
+            return true;
+    }
+    return false;
+}
+
 static void *ties_new(Context *context)
 {
     Ties *ties = g_new0(Ties, 1);
     bool has_pointers = false;
     for (uint32_t i = 0; i < tree_trace_count(context->tree); i++)
         has_pointers |= trace_summary(tree_trace(context->tree, i))->last_context_pointer > 0;
-    if (!has_pointers)
+    if (!has_pointers || !has_anything_to_tie(context))
         return ties;
     *ties =
         (Ties){context->tree, context_exchanges(context), .spans = exchange_spans_find(context)};

@@ -70,7 +70,7 @@ static void add_stretch(ShareSums *sums, Context *context, const CriticalStep *s
 {
     const CallTree *tree = context->tree;
     /* A call that begins as the step ends may be another request's. */
-    const bool is_beyond = tree_call(tree, call).start_ns >= step->end_ns;
+    const bool is_beyond = tree_start_ns(tree, call) >= step->end_ns;
     TimeShare share = {*step, is_beyond ? step->call : call, is_before_call, .calls = 1};
     share.step.call = call;
     share.step.start_ns = MAX(from_ns, step->start_ns);

@@ -240,13 +240,13 @@ static void add_item(GArray *items, const Evidence *evidence, SegmentLabel *labe
             *label = NO_LABEL;
         return;
     }
-    const uint64_t start_ns = tree_call(evidence->tree, first).start_ns;
+    const uint64_t start_ns = tree_start_ns(evidence->tree, first);
     const WorkItem item = {label,
                            exchange,
                            first,
                            process,
                            start_ns,
-                           last == NO_ID ? start_ns : tree_call(evidence->tree, last).end_ns,
+                           last == NO_ID ? start_ns : tree_end_ns(evidence->tree, last),
                            answer ? evidence->request_of[answer->exchange] : NO_ID,
                            answer && answer->is_own_answer};
     g_array_append_val(items, item);

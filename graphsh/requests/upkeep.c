@@ -42,7 +42,7 @@ GArray *upkeep_find(Context *context, const Journey *journey, InvocationId read,
     const ThreadCalls *calls = context_thread_calls(context);
     const Channels *channels = context_channels(context);
     const TreeThreadId thread = tree_thread_of(context->tree, read);
-    uint64_t next_ns = tree_call(context->tree, read).start_ns, end_ns = next_ns;
+    uint64_t next_ns = tree_start_ns(context->tree, read), end_ns = next_ns;
     /* After its last wait, only a call on another connection shows that it turned aside. */
     bool is_on_way = true;
     for (CallIndex at = thread_calls_find(calls, read);
