@@ -306,7 +306,7 @@ static TimedCall *find_probed(const CallLoader *calls, ThreadDecoder *decoder, u
         decoder->probed = calls->earlier_probed[decoder->probed];
     if (distance == 0)
         return decoder->probed == NO_ID ? NULL : &trace->entries[decoder->probed];
-    const Window *window = calls->loader->window;
+    Window *window = calls->loader->window;
     const CallId id =
         window
             ? window_find_call(window, trace, window_next_number(window, trace) - (CallId)distance)

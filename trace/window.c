@@ -1,8 +1,8 @@
 #include "trace/window.h"
 
 #include "common/arrays.h"
+#include "common/gallop.h"
 #include "common/id_table.h"
-#include "common/order.h"
 
 typedef struct {
     CallId number, id;
@@ -139,20 +139,21 @@ void window_carry_call(Window *window, const Trace *trace, CallId number)
 }
 
 /* Numbers wrap at 32 bits, so they are compared by their distance from the first run's. */
-CallId window_find_call(const Window *window, const Trace *trace, CallId number)
+CallId window_find_call(Window *window, const Trace *trace, CallId number)
 {
     const NumberRun *runs = (const NumberRun *)window->runs->data;
     NumberRun run = present_run(window, trace);
-    if (number - run.number >= run.count && window->runs->len > 0)
-        run = runs[BISECT(i, 1, window->runs->len,
-                          runs[i].number - runs->number <= number - runs->number) -
-                   1];
+    if (number - run.number >= run.count && window->runs->len > 0) {
+        window->recent_run = GALLOP(i, 1, window->runs->len, MAX(window->recent_run, 1),
+                                    runs[i].number - runs->number <= number - runs->number);
+        run = runs[window->recent_run - 1];
+    }
     return number - run.number < run.count ? run.id + (number - run.number)
                                            : id_table_get(window->carried, number, 0);
 }
 
 /* For a table whose elements each begin with a call's number. */
-static void map_calls(const Window *window, const Trace *trace, GArray *table)
+static void map_calls(Window *window, const Trace *trace, GArray *table)
 {
     const size_t size = g_array_get_element_size(table);
     guint kept = 0;
@@ -167,7 +168,7 @@ static void map_calls(const Window *window, const Trace *trace, GArray *table)
 
 /* The rest of a message that began before the window is marked as cut. Without its calls, a part
  * does not show its connection, so that goes for any whose exchange number is the same. */
-static void map_messages(const Window *window, Trace *trace)
+static void map_messages(Window *window, Trace *trace)
 {
     g_autoptr(GHashTable) unfinished = id_table_new(); /* by exchange and kind */
     guint kept = 0;
@@ -197,7 +198,7 @@ static void map_messages(const Window *window, Trace *trace)
     g_array_set_size(trace->messages, kept);
 }
 
-static bool may_be_loaded(const Window *window, const Trace *trace, CallId number)
+static bool may_be_loaded(Window *window, const Trace *trace, CallId number)
 {
     return (int32_t)(number - window_next_number(window, trace)) >= 0 ||
            window_find_call(window, trace, number) != NO_ID;
@@ -364,7 +365,7 @@ static void drop_threads_outside(const Loader *loader)
 
 void window_finish(Loader *loader)
 {
-    const Window *window = loader->window;
+    Window *window = loader->window;
     Trace *trace = loader->trace;
     map_messages(window, trace);
     map_calls(window, trace, trace->arrivals);

@@ -15,6 +15,7 @@ struct Window {
     GHashTable *threads;    /* the ids of those that were carried into that section */
     uint32_t thread_count;  /* of those */
     GArray *runs;           /* NumberRun: calls that were loaded in a row */
+    uint32_t recent_run;    /* 1 + the index of the one in which a call was last looked for */
     GHashTable *carried;    /* the ids of calls that began before the window, by number */
     CallId run_first;       /* the id at which the present run began */
     CallId number_minus_id; /* in the present run */
@@ -54,7 +55,7 @@ void window_pass_calls(Window *window, const Trace *trace, uint32_t count);
 /* The next call to be loaded is an earlier one, with this number. */
 void window_carry_call(Window *window, const Trace *trace, CallId number);
 /* NO_ID if it is not loaded. */
-CallId window_find_call(const Window *window, const Trace *trace, CallId number);
+CallId window_find_call(Window *window, const Trace *trace, CallId number);
 
 /* As a section ends: frees its messages and context pointers that are of unwanted threads. */
 void window_sift(Loader *loader);

@@ -17,6 +17,7 @@ struct Channels {
     RankedSet users; /* the calls on an end */
     GArray *uses;    /* one for all other invocations, and then one for each of those */
     GArray *ends, *deliveries;
+    uint32_t *call_counts; /* by end */
 };
 
 static Use *use_of(const Channels *channels, InvocationId id)
@@ -121,6 +122,9 @@ static void *channels_new(Context *context)
     add_calls(channels, tree, traffic);
     traffic_finish(traffic, channels->ends, channels->deliveries);
     index_deliveries(channels);
+    channels->call_counts = g_new0(uint32_t, channels->ends->len);
+    for (guint i = 1; i < channels->uses->len; i++)
+        channels->call_counts[g_array_index(channels->uses, Use, i).end]++;
     return channels;
 }
 
@@ -130,6 +134,7 @@ static void channels_free(Channels *channels)
     g_array_unref(channels->uses);
     g_array_unref(channels->ends);
     g_array_unref(channels->deliveries);
+    g_free(channels->call_counts);
     g_free(channels);
 }
 
@@ -143,6 +148,11 @@ uint32_t channels_count(const Channels *channels)
 const End *channels_end(const Channels *channels, EndId id)
 {
     return &g_array_index(channels->ends, End, id);
+}
+
+uint32_t channels_call_count(const Channels *channels, EndId id)
+{
+    return channels->call_counts[id];
 }
 
 EndId channels_end_of(const Channels *channels, InvocationId id)

@@ -10,6 +10,7 @@ const Channels *context_channels(Context *context);
 
 uint32_t channels_count(const Channels *channels);
 const End *channels_end(const Channels *channels, EndId id);
+uint32_t channels_call_count(const Channels *channels, EndId id); /* of those on it */
 
 /* The end that a call uses or, for an accept, opens; else NO_ID. Takes constant time. */
 EndId channels_end_of(const Channels *channels, InvocationId id);

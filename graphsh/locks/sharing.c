@@ -1,5 +1,7 @@
 #include "graphsh/locks/sharing.h"
 
+#include "graphsh/requests/request_calls.h"
+
 #define SEVERAL UINT32_MAX
 
 typedef struct {
@@ -27,18 +29,26 @@ static inline void count_call(AskerCounter *counter, RequestId request, Invocati
     *asker = *asker == 0 || *asker == request + 1 ? request + 1 : SEVERAL;
 }
 
-static void count_requests(AskerCounter *counter)
+static void count_requests(AskerCounter *counter, const ThreadCalls *calls)
 {
-    g_autoptr(GArray) calls = ARRAY_OF(InvocationId);
     for (RequestId request = 0; request < requests_count(counter->requests); request++) {
-        requests_append_calls(counter->requests, request, g_array_set_size(calls, 0));
-        FOR_EACH(const InvocationId, id, calls)
-            count_call(counter, request, *id);
+        uint32_t count;
+        const CallRange *first = requests_ranges(counter->requests, request, &count);
+        for (const CallRange *range = first; range < first + count; range++)
+            for (CallIndex at = range->begin; at < range->end; at++)
+                if (calls->actions[at] != ACTION_UNLOCK)
+                    count_call(counter, request, calls->all[at].id);
     }
 }
 
 static void mark_shared(const AskerCounter *counter, const Bitset *members, Bitset *shared)
 {
+    if (!counter->identities->by_call && bitset_count(members) == members->size) {
+        for (ObjectId lock = 0; lock < shared->size; lock++)
+            if (counter->askers[lock] == SEVERAL)
+                bitset_add(shared, lock);
+        return;
+    }
     BITSET_FOR_EACH(id, members) {
         const ObjectId lock = objects_lock_of(counter->holds->objects, id);
         if (lock != NO_ID && counter->askers[lock_identity_of(counter->identities, id)] == SEVERAL)
@@ -56,7 +66,8 @@ LockSharing lock_sharing_find(Context *context, const Bitset *members)
     g_autofree uint32_t *askers = g_new0(uint32_t, identities->count + 1);
     AskerCounter counter = {context_holds(context), identities, requests,
                             sharing.requests,       latest,     askers};
-    count_requests(&counter);
+    if (requests_count(requests) > 0)
+        count_requests(&counter, context_thread_calls(context));
     if (requests_count(requests) >= 2)
         mark_shared(&counter, members, sharing.shared);
     return sharing;

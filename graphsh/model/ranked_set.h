@@ -14,6 +14,14 @@ typedef struct {
 RankedSet ranked_set_new(Bitset *elements);
 void ranked_set_clear(RankedSet *set);
 
+/* How many elements are at most `id`. */
+static inline uint32_t ranked_set_count_through(const RankedSet *set, uint32_t id)
+{
+    const uint64_t word = set->elements->words[id / BITSET_WORD_BITS];
+    return set->before[id / BITSET_WORD_BITS] +
+           count_bits(word << (BITSET_WORD_BITS - 1 - id % BITSET_WORD_BITS));
+}
+
 /* NO_ID if it is no element. */
 static inline uint32_t ranked_set_find(const RankedSet *set, uint32_t id)
 {

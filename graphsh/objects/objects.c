@@ -14,8 +14,8 @@ enum { RECENT_BITS = 12 };
 typedef struct {
     uint64_t address, until_ns; /* the time is as from tree_call() */
     TreeThreadId thread;
-    ObjectId lock;
-} RecentLock;
+    ObjectId object;
+} RecentObject;
 
 typedef struct {
     Layouts *layouts;
@@ -264,8 +264,6 @@ static uint32_t find_entry_of(Finder *finder, InvocationId id)
     finder->process = trace_thread(finder->trace, thread->trace_thread)->process;
     finder->call = trace_call(finder->trace, tree_call_of(finder->tree, id));
     finder->role = tree_role_of(finder->tree, id);
-    if (tree_is_instant_lock_call(finder->tree, id) && finder->call.result != 0)
-        bitset_add(finder->objects->failed, id);
     return find_entry(finder);
 }
 
@@ -278,22 +276,39 @@ static uint64_t next_change_ns(const Finder *finder)
     return time_ns == UINT64_MAX ? time_ns : finder->origin_ns + time_ns;
 }
 
-static inline ObjectId find_instant_lock(Finder *finder, RecentLock *cache, InvocationId id)
+/* For a call that neither makes nor ends its object, which is at that address or has that handle.
+ */
+static inline ObjectId find_recent(Finder *finder, RecentObject *cache, InvocationId id,
+                                   uint64_t address, uint64_t start_ns)
+{
+    const TreeThreadId thread = tree_thread_of(finder->tree, id);
+    RecentObject *recent = &cache[cache_place(address + thread, RECENT_BITS)];
+    if (recent->address != address || recent->thread != thread || start_ns >= recent->until_ns ||
+        life_of(finder->objects, recent->object)->end_ns != UINT64_MAX) {
+        const ObjectId object = find_entry_of(finder, id);
+        if (object == NO_ID)
+            return NO_ID;
+        *recent = (RecentObject){address, next_change_ns(finder), thread, object};
+    }
+    Life *life = life_of(finder->objects, recent->object);
+    life->last_ns = start_ns - life->origin_ns;
+    return recent->object;
+}
+
+static inline ObjectId find_instant_lock(Finder *finder, RecentObject *cache, InvocationId id)
 {
     const WholeCall call = tree_instant_lock_call(finder->tree, id);
-    const TreeThreadId thread = tree_thread_of(finder->tree, id);
-    RecentLock *recent = &cache[cache_place(call.object + thread, RECENT_BITS)];
-    if (recent->address != call.object || recent->thread != thread ||
-        call.start_ns >= recent->until_ns ||
-        life_of(finder->objects, recent->lock)->end_ns != UINT64_MAX) {
-        const ObjectId lock = find_entry_of(finder, id);
-        *recent = (RecentLock){call.object, next_change_ns(finder), thread, lock};
-    }
     if (G_UNLIKELY(call.result != 0))
         bitset_add(finder->objects->failed, id);
-    Life *life = life_of(finder->objects, recent->lock);
-    life->last_ns = call.start_ns - life->origin_ns;
-    return recent->lock;
+    return finder->objects->has_own_locks
+               ? find_entry_of(finder, id)
+               : find_recent(finder, cache, id, call.object, call.start_ns);
+}
+
+static ObjectId find_transferred(Finder *finder, RecentObject *cache, InvocationId id)
+{
+    const TreeCall call = tree_call(finder->tree, id);
+    return find_recent(finder, cache, id, call.object, call.start_ns);
 }
 
 static void find_lives(Objects *objects, const CallTree *tree)
@@ -302,16 +317,20 @@ static void find_lives(Objects *objects, const CallTree *tree)
     g_autoptr(GHashTable) inputs = inputs_by_trace(tree, files);
     g_autoptr(GHashTable) latest_shared = id_table_new();
     g_autoptr(GHashTable) pairs = id_table_new();
-    g_autofree RecentLock *cache = g_new0(RecentLock, 1 << RECENT_BITS);
+    g_autofree RecentObject *locks = g_new0(RecentObject, 1 << RECENT_BITS);
+    g_autofree RecentObject *channels = g_new0(RecentObject, 1 << RECENT_BITS);
     Finder finder = {.objects = objects,
                      .tree = tree,
                      .pairs = pairs,
                      .inputs = inputs,
                      .latest_shared = latest_shared};
     for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
-        if (tree_is_instant_lock_call(tree, id) && !objects->has_own_locks)
-            narrow_ids_set_last(&objects->entries, id, find_instant_lock(&finder, cache, id));
-        else if (kind_of(tree_role_of(tree, id)) != OBJECT_KINDS)
+        const Role role = tree_role_of(tree, id);
+        if (tree_is_instant_lock_call(tree, id))
+            narrow_ids_set_last(&objects->entries, id, find_instant_lock(&finder, locks, id));
+        else if (role == ROLE_SEND || role == ROLE_RECEIVE)
+            narrow_ids_set_last(&objects->entries, id, find_transferred(&finder, channels, id));
+        else if (kind_of(role) != OBJECT_KINDS)
             narrow_ids_set_last(&objects->entries, id, find_entry_of(&finder, id));
     }
 }

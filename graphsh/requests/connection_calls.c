@@ -10,31 +10,29 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static EndId connection_of(const ConnectionCalls *list, InvocationId id)
+/* `end` is the call's, or NO_ID. */
+static bool uses_connection(const ConnectionCalls *list, Role role, EndId end)
 {
-    const Role role = tree_role_of(list->tree, id);
-    if (role != ROLE_SEND && role != ROLE_RECEIVE && role != ROLE_CLOSE && role != ROLE_SHUTDOWN)
-        return NO_ID;
-    const EndId end = channels_end_of(list->channels, id);
-    return end != NO_ID && end_is_connection(channels_end(list->channels, end)) ? end : NO_ID;
+    return (role == ROLE_SEND || role == ROLE_RECEIVE || role == ROLE_CLOSE ||
+            role == ROLE_SHUTDOWN) &&
+           end != NO_ID && end_is_connection(channels_end(list->channels, end));
 }
 
 /* Returns false for a call that shows nothing, such as a peek. */
-static bool describe(const CallTree *tree, ConnectionCall *described)
+static bool describe(const TreeCall *call, ConnectionCall *described)
 {
-    const TreeCall call = tree_call(tree, described->id);
-    const bool reads = call.role == ROLE_RECEIVE;
-    described->time_ns = reads ? call.end_ns : call.start_ns;
-    if (call_moves_bytes(&call)) {
+    const bool reads = call->role == ROLE_RECEIVE;
+    described->time_ns = reads ? call->end_ns : call->start_ns;
+    if (call_moves_bytes(call)) {
         described->kind = reads ? CONNECTION_READ : CONNECTION_WRITE;
-        described->bytes = (uint32_t)MIN(call.result, UINT32_MAX);
-    } else if (reads && (call.flags & CALL_LEFT) && !(call.flags & CALL_RETURNED)) {
+        described->bytes = (uint32_t)MIN(call->result, UINT32_MAX);
+    } else if (reads && (call->flags & CALL_LEFT) && !(call->flags & CALL_RETURNED)) {
         described->kind = CONNECTION_READ;
-    } else if (call.result == -EAGAIN) {
+    } else if (call->result == -EAGAIN) {
         described->kind = reads ? CONNECTION_FOUND_EMPTY : CONNECTION_FOUND_FULL;
     } else {
         described->kind = CONNECTION_CLOSE;
-        return call.role != ROLE_SEND && call.result == 0 && (call.flags & CALL_RETURNED);
+        return call->role != ROLE_SEND && call->result == 0 && (call->flags & CALL_RETURNED);
     }
     return true;
 }
@@ -47,21 +45,21 @@ typedef struct {
     uint32_t unseen_read; /* the index of such a read, until the thread's next call; else NO_ID */
 } ThreadHistory;
 
-static void note_call(ConnectionCalls *list, ThreadHistory *thread, InvocationId id)
+static void note_call(ConnectionCalls *list, ThreadHistory *thread, InvocationId id,
+                      const TreeCall *call, EndId end)
 {
-    const Role role = tree_role_of(list->tree, id);
+    const Role role = call->role;
     /* A read whose return was not seen had returned by its thread's next call. */
     if (thread->unseen_read != NO_ID) {
-        list->calls[thread->unseen_read].time_ns = tree_start_ns(list->tree, id);
+        list->calls[thread->unseen_read].time_ns = call->start_ns;
         thread->unseen_read = NO_ID;
     }
     if (role_is_wait(role)) {
         thread->last_wait = id;
         thread->last_taken = NO_ID;
-        thread->ready = role == ROLE_POLL ? MAX(tree_call(list->tree, id).result, 0) : 0;
+        thread->ready = role == ROLE_POLL ? MAX(call->result, 0) : 0;
     } else if (role == ROLE_RECEIVE || role == ROLE_ACCEPT) {
-        const EndId end = channels_end_of(list->channels, id);
-        if (end != NO_ID && end != thread->last_taken && tree_call(list->tree, id).result >= 0) {
+        if (end != NO_ID && end != thread->last_taken && call->result >= 0) {
             thread->last_taken = end;
             thread->ready--;
         }
@@ -85,13 +83,14 @@ static void fill(ConnectionCalls *list, uint32_t *next)
             continue;
         ThreadHistory *thread = &threads[tree_thread_of(tree, id)];
         unseen_reads -= thread->unseen_read != NO_ID;
-        note_call(list, thread, id);
-        const EndId end = connection_of(list, id);
+        const TreeCall whole = tree_call(tree, id);
+        const EndId end = channels_end_of(list->channels, id);
+        note_call(list, thread, id, &whole, end);
         ConnectionCall call = {.id = id,
                                .last_wait = thread->last_wait,
                                .last_read = thread->last_read,
                                .fits_poll = thread->ready >= 0 && thread->last_taken == end};
-        if (end == NO_ID || !describe(tree, &call))
+        if (!uses_connection(list, whole.role, end) || !describe(&whole, &call))
             continue;
         if (connection_call_is_unseen_read(&call)) {
             thread->unseen_read = next[end];
@@ -163,21 +162,19 @@ ConnectionCalls connection_calls_list(const CallTree *tree, const Channels *chan
     const uint32_t ends = channels_count(channels);
     ConnectionCalls list = {tree, channels, .first_of_end = g_new0(uint32_t, ends + 1)};
     find_gaps(&list);
-    const Bitset *candidates = tree_calls_but_instant_locks(tree);
-    BITSET_FOR_EACH(id, candidates) {
-        const EndId end = connection_of(&list, id);
-        if (end != NO_ID)
-            list.first_of_end[end + 1]++;
-    }
     for (EndId end = 0; end < ends; end++)
-        list.first_of_end[end + 1] += list.first_of_end[end];
+        list.first_of_end[end + 1] =
+            list.first_of_end[end] + (end_is_connection(channels_end(channels, end))
+                                          ? channels_call_count(channels, end)
+                                          : 0);
     list.calls = column_new(ConnectionCall, list.first_of_end[ends] + 1);
     g_autofree uint32_t *next = g_memdup2(list.first_of_end, (ends + 1) * sizeof(uint32_t));
     fill(&list, next);
     for (EndId end = 0; end < ends; end++) {
         const uint32_t count = next[end] - list.first_of_end[end];
         ConnectionCall *calls = &list.calls[list.count];
-        memmove(calls, &list.calls[list.first_of_end[end]], count * sizeof *calls);
+        if (list.count < list.first_of_end[end])
+            memmove(calls, &list.calls[list.first_of_end[end]], count * sizeof *calls);
         put_in_order(&list, calls, count);
         list.first_of_end[end] = list.count;
         list.count += count;
@@ -198,6 +195,8 @@ void connection_calls_clear(ConnectionCalls *list)
 bool connection_calls_lost_events(const ConnectionCalls *list, InvocationId id, uint64_t start_ns,
                                   uint64_t end_ns)
 {
+    if (g_hash_table_size(list->gaps_of_trace) == 0)
+        return false;
     const Gaps *gaps = list->gaps->pdata[tree_thread_of(list->tree, id)];
     return gaps && gaps_next(gaps, start_ns) <= end_ns;
 }

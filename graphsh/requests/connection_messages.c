@@ -14,6 +14,7 @@ struct ConnectionMessages {
     const ConnectionCalls *calls;
     GHashTable *of_trace;      /* TraceMessages, for each trace that has any */
     TraceMessages **of_thread; /* the same by thread, or NULL */
+    bool is_one_trace;         /* all threads are of it */
     uint32_t *first_message;   /* by the index of a call: the first that begins in it, or NO_ID */
 };
 
@@ -28,7 +29,10 @@ static void trace_messages_free(void *data)
 
 static TraceMessages *messages_of(const ConnectionMessages *index, uint32_t call)
 {
-    return index->of_thread[tree_thread_of(index->calls->tree, index->calls->calls[call].id)];
+    /* A call's thread is seldom in the cache, and with one trace it does not matter. */
+    const TreeThreadId thread =
+        index->is_one_trace ? 0 : tree_thread_of(index->calls->tree, index->calls->calls[call].id);
+    return index->of_thread[thread];
 }
 
 /* Among the connections' calls, or NO_ID. */
@@ -92,8 +96,11 @@ ConnectionMessages *connection_messages_index(const ConnectionCalls *calls)
     if (g_hash_table_size(index->of_trace) == 0)
         return NULL;
     index->of_thread = g_new0(TraceMessages *, tree_summary(tree)->threads);
-    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++)
+    index->is_one_trace = true;
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
         index->of_thread[id] = g_hash_table_lookup(index->of_trace, tree_thread(tree, id)->trace);
+        index->is_one_trace &= index->of_thread[id] == index->of_thread[0];
+    }
     index->first_message = no_ids_new(calls->count);
     index_calls(index);
     g_hash_table_foreach(index->of_trace, rank_calls, NULL);

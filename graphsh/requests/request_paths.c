@@ -2,15 +2,16 @@
 
 #include "common/order.h"
 #include "graphsh/causes/waits.h"
-#include "graphsh/model/instant_locks.h"
+#include "graphsh/requests/request_calls.h"
 
 struct PathReader {
     const CallTree *tree;
     const Channels *channels;
     const Requests *requests;
+    const ThreadCalls *all;
     GArray *calls;              /* InvocationId */
     GArray *effects;            /* uint64_t */
-    RequestId *last_with_frame; /* by FrameId: the latest request that was hashed with it */
+    RequestId *last_with_stack; /* the latest request that was hashed with it */
     GHashTable *shared;         /* the hashes of the calls that one request makes for others too */
 };
 
@@ -24,6 +25,11 @@ static void load_calls(PathReader *reader, RequestId id)
         if (*call >= first_read && !role_is_wait(tree_role_of(reader->tree, *call)))
             g_array_index(calls, InvocationId, kept++) = *call;
     g_array_set_size(calls, kept);
+}
+
+static inline bool is_lock_call(const PathReader *reader, CallIndex at)
+{
+    return reader->all->actions[at] == ACTION_LOCK || reader->all->actions[at] == ACTION_UNLOCK;
 }
 
 /* The finaliser of SplitMix64, applied to the sum. */
@@ -56,6 +62,8 @@ static int compare_calls(const void *left, const void *right)
 /* Empties the array. */
 static uint64_t mix_set(uint64_t hash, GArray *numbers)
 {
+    if (numbers->len == 0)
+        return hash;
     g_array_sort(numbers, compare_numbers);
     const uint64_t *first = (uint64_t *)numbers->data;
     FOR_EACH(uint64_t, number, numbers)
@@ -92,6 +100,23 @@ static bool is_storage(const PathReader *reader, InvocationId call)
            (role == ROLE_SEND && channels_end_of(reader->channels, call) == NO_ID);
 }
 
+static void list_waits_and_storage(const PathReader *reader, const Request *request,
+                                   CallRange range, GArray *calls)
+{
+    const CallTree *tree = reader->tree;
+    for (CallIndex at = range.begin; at < range.end; at++) {
+        if (is_lock_call(reader, at))
+            continue;
+        const InvocationId call = reader->all->all[at].id;
+        const Role role = tree_role_of(tree, call);
+        const bool waits = role_is_wait(role) && role != ROLE_POLL && call > request->first_read &&
+                           request_is_open_at(request, call) &&
+                           tree_thread_of(tree, call) == tree_thread_of(tree, request->first_read);
+        if (waits || is_storage(reader, call))
+            g_array_append_val(calls, call);
+    }
+}
+
 /* Under group commit, one request writes and syncs the log while the others wait for it. So a call
  * is shared if it was ever made while another request's thread was in a wait that is no poll. */
 static void find_shared_calls(PathReader *reader)
@@ -99,17 +124,10 @@ static void find_shared_calls(PathReader *reader)
     const CallTree *tree = reader->tree;
     g_autoptr(GArray) calls = ARRAY_OF(InvocationId);
     for (RequestId id = 0; id < requests_count(reader->requests); id++) {
-        const Request *request = requests_get(reader->requests, id);
-        requests_append_calls(reader->requests, id, g_array_set_size(reader->calls, 0));
-        FOR_EACH(InvocationId, call, reader->calls) {
-            const Role role = tree_role_of(tree, *call);
-            const bool waits =
-                role_is_wait(role) && role != ROLE_POLL && *call > request->first_read &&
-                request_is_open_at(request, *call) &&
-                tree_thread_of(tree, *call) == tree_thread_of(tree, request->first_read);
-            if (waits || is_storage(reader, *call))
-                g_array_append_val(calls, *call);
-        }
+        uint32_t count;
+        const CallRange *ranges = requests_ranges(reader->requests, id, &count);
+        for (uint32_t i = 0; i < count; i++)
+            list_waits_and_storage(reader, requests_get(reader->requests, id), ranges[i], calls);
     }
     g_array_sort(calls, compare_calls);
     uint64_t waited_until_ns = 0;
@@ -122,23 +140,18 @@ static void find_shared_calls(PathReader *reader)
     }
 }
 
-static uint32_t most_frames(const CallTree *tree)
-{
-    uint32_t most = 0;
-    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
-        most = MAX(most, trace_summary(tree_trace(tree, i))->frames);
-    return most;
-}
-
 PathReader *path_reader_new(Context *context)
 {
+    const Requests *requests = context_requests(context);
+    const ThreadCalls *all = requests_count(requests) ? context_thread_calls(context) : NULL;
     PathReader *reader = g_new(PathReader, 1);
     *reader = (PathReader){context->tree,
                            context_channels(context),
-                           context_requests(context),
+                           requests,
+                           all,
                            ARRAY_OF(InvocationId),
                            ARRAY_OF(uint64_t),
-                           no_ids_new(most_frames(context->tree)),
+                           no_ids_new(all ? all->stacks : 0),
                            g_hash_table_new(NULL, NULL)};
     find_shared_calls(reader);
     return reader;
@@ -147,31 +160,44 @@ PathReader *path_reader_new(Context *context)
 void path_reader_free(PathReader *reader)
 {
     g_array_unref(reader->calls);
-    g_free(reader->last_with_frame);
+    g_free(reader->last_with_stack);
     g_array_unref(reader->effects);
     g_hash_table_unref(reader->shared);
     g_free(reader);
+}
+
+/* Returns the sum for the stacks that are new to the request, and notes its outward calls. */
+static uint64_t hash_range(PathReader *reader, RequestId id, CallRange range)
+{
+    const Request *request = requests_get(reader->requests, id);
+    uint64_t sum = 0;
+    for (CallIndex at = range.begin; at < range.end; at++) {
+        const ThreadCall call = reader->all->all[at];
+        const bool is_lock = is_lock_call(reader, at);
+        if (call.id < request->first_read ||
+            (!is_lock && role_is_wait(tree_role_of(reader->tree, call.id))))
+            continue;
+        if (reader->last_with_stack[call.stack] != id)
+            sum += mix(0, call.stack);
+        reader->last_with_stack[call.stack] = id;
+        if (!is_lock && is_outward(reader, request, call.id)) {
+            const uint64_t effect = hash_with_caller(reader->tree, call.id);
+            if (!g_hash_table_contains(reader->shared, GSIZE_TO_POINTER(effect)))
+                g_array_append_val(reader->effects, effect);
+        }
+    }
+    return sum;
 }
 
 PathHashes path_reader_hash(PathReader *reader, RequestId id)
 {
     const CallTree *tree = reader->tree;
     const Request *request = requests_get(reader->requests, id);
-    load_calls(reader, id);
+    uint32_t count;
+    const CallRange *ranges = requests_ranges(reader->requests, id, &count);
     uint64_t stacks = 0; /* a sum, so that their order does not matter */
-    FOR_EACH(InvocationId, call, reader->calls) {
-        const bool is_instant = tree_is_instant_lock_call(tree, *call);
-        const FrameId frame =
-            is_instant ? tree_instant_lock_call(tree, *call).frame : tree_call(tree, *call).frame;
-        if (reader->last_with_frame[frame] != id)
-            stacks += mix(0, frame);
-        reader->last_with_frame[frame] = id;
-        if (!is_instant && is_outward(reader, request, *call)) {
-            const uint64_t effect = hash_with_caller(tree, *call);
-            if (!g_hash_table_contains(reader->shared, GSIZE_TO_POINTER(effect)))
-                g_array_append_val(reader->effects, effect);
-        }
-    }
+    for (uint32_t i = 0; i < count; i++)
+        stacks += hash_range(reader, id, ranges[i]);
     const TreeThread *server = tree_thread(tree, tree_thread_of(tree, request->first_read));
     uint64_t outline = mix_text(mix_text(0, server->program), request->protocol);
     outline = mix(mix_text(outline, request->operation), request->one_way);
@@ -182,7 +208,7 @@ PathHashes path_reader_hash(PathReader *reader, RequestId id)
         for (InvocationId at = request->last_write; at != NO_ID; at = tree_parent_of(tree, at))
             outline = mix(outline, tree_function_of(tree, at));
     }
-    return (PathHashes){mix_set(outline, reader->effects), mix((uintptr_t)server->trace, stacks)};
+    return (PathHashes){mix_set(outline, reader->effects), stacks};
 }
 
 GArray *path_reader_list_functions(PathReader *reader, RequestId id)

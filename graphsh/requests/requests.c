@@ -1,10 +1,10 @@
 #include "graphsh/requests/requests.h"
 
-#include "common/column.h"
 #include "graphsh/requests/labelling.h"
 #include "graphsh/requests/loops.h"
 #include "graphsh/requests/partial.h"
 #include "graphsh/requests/passed_calls.h"
+#include "graphsh/requests/request_calls.h"
 #include "graphsh/requests/requests_data.h"
 #include "graphsh/requests/segments.h"
 #include "graphsh/requests/window_doubts.h"
@@ -101,31 +101,6 @@ static void run_passes(Requests *requests, const Evidence *evidence)
     window_doubts_raise(evidence, &loops);
 }
 
-/* False if the call has a request already. */
-static inline bool claim_call(Requests *requests, InvocationId call, RequestId id)
-{
-    RequestId *served = &requests->served[call_numbers_of(&requests->numbers, call)];
-    if (*served != NO_ID)
-        return false;
-    *served = id;
-    return true;
-}
-
-static void enter_calls(Requests *requests, RequestId id, const ThreadCall *calls,
-                        const CallRange *range)
-{
-    /* The other requests of a batch have the same calls, but for a few at either end. */
-    CallIndex begin = range->begin, end = range->end;
-    while (begin < end && claim_call(requests, calls[begin].id, id))
-        begin++;
-    while (begin < end && claim_call(requests, calls[end - 1].id, id))
-        end--;
-    for (; begin < end && !bitset_has(requests->shared, calls[begin].id); begin++)
-        bitset_add(requests->shared, calls[begin].id);
-    for (; begin < end && !bitset_has(requests->shared, calls[end - 1].id); end--)
-        bitset_add(requests->shared, calls[end - 1].id);
-}
-
 static void end_with_work(Requests *requests, Request *request, const CallRange *range)
 {
     const InvocationId last = requests->calls->all[range->end - 1].id;
@@ -137,11 +112,8 @@ static void end_with_work(Requests *requests, Request *request, const CallRange 
 
 static void enter_work(Requests *requests)
 {
-    const CallNumbers numbers = call_numbers_new(requests->tree);
-    const size_t calls = numbers.count;
-    requests->numbers = numbers;
-    requests->served = memset(column_new(RequestId, calls), 0xff, calls * sizeof(RequestId));
-    requests->shared = bitset_new(tree_summary(requests->tree)->invocations);
+    requests->served = call_owners_find(requests->calls, requests->count, &requests->work.ranges,
+                                        &requests->passed);
     g_autofree RequestId *last_of_thread = no_ids_new(requests->calls->threads);
     for (RequestId id = 0; id < requests->count; id++) {
         Request *request = &requests->all[id];
@@ -151,12 +123,9 @@ static void enter_work(Requests *requests)
                 tree_thread_of(requests->tree, requests->calls->all[range->begin].id);
             request->threads += last_of_thread[thread] != id;
             last_of_thread[thread] = id;
-            enter_calls(requests, id, requests->calls->all, range);
             if (request->one_way)
                 end_with_work(requests, request, range);
         }
-        REQUEST_FOR_EACH(CallRange, range, requests->passed, id)
-        enter_calls(requests, id, requests->calls->passed, range);
         /* A function may have made no call but those of the requests within it. */
         request->threads = MAX(request->threads, 1);
     }
@@ -198,9 +167,7 @@ static void requests_free(Requests *requests)
     request_work_clear(&requests->work);
     g_clear_pointer(&requests->passed.items, g_array_unref);
     g_free(requests->passed.first);
-    call_numbers_clear(&requests->numbers);
-    g_free(requests->served);
-    g_free(requests->shared);
+    call_owners_clear(&requests->served);
     g_free(requests->first_child);
     g_free(requests->next_sibling);
     g_free(requests->first_backend_call);
@@ -222,14 +189,14 @@ const Request *requests_get(const Requests *requests, RequestId id)
 
 RequestId requests_of(const Requests *requests, InvocationId id)
 {
-    return requests->served && tree_call_of(requests->tree, id) != NO_ID
-               ? requests->served[call_numbers_of(&requests->numbers, id)]
+    return requests->count > 0 && tree_call_of(requests->tree, id) != NO_ID
+               ? call_owners_get(&requests->served, id)
                : NO_ID;
 }
 
 bool requests_share(const Requests *requests, InvocationId id)
 {
-    return requests->shared && bitset_has(requests->shared, id);
+    return requests->count > 0 && bitset_has(requests->served.shared, id);
 }
 
 static void append_ranges(const RequestLists *ranges, const ThreadCall *all, RequestId id,
@@ -247,6 +214,13 @@ static void append_ranges(const RequestLists *ranges, const ThreadCall *all, Req
 void requests_append_calls(const Requests *requests, RequestId id, GArray *calls)
 {
     append_ranges(&requests->work.ranges, requests->calls->all, id, calls);
+}
+
+const CallRange *requests_ranges(const Requests *requests, RequestId id, uint32_t *count)
+{
+    const RequestLists *ranges = &requests->work.ranges;
+    *count = ranges->first[id + 1] - ranges->first[id];
+    return &g_array_index(ranges->items, CallRange, ranges->first[id]);
 }
 
 void requests_append_passed_calls(const Requests *requests, RequestId id, GArray *calls)

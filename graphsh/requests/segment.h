@@ -1,7 +1,7 @@
 /* A run of one thread's calls that is all for the same work, and the edges that lead to it. */
 #pragma once
 
-#include "common/order.h"
+#include "common/gallop.h"
 #include "graphsh/requests/job_locks.h"
 
 typedef uint32_t SegmentId; /* a thread's are consecutive */
@@ -72,16 +72,19 @@ typedef struct {
     uint32_t count;
     SegmentId *first;         /* by thread, and then the count of all */
     InvocationId *last_calls; /* by segment: apart from the rest, so that a search stays in cache */
+    SegmentId *recent;        /* by thread: where the last search ended */
     const ThreadCalls *calls;
     const LockedJobs *jobs;
 } Segments;
 
-/* The one that has a recorded call. Takes logarithmic time. */
+/* The one that has a recorded call. Takes logarithmic time, or constant near the one before. No two
+ * threads may ask at once. */
 static inline SegmentId segments_holding(const Segments *segments, InvocationId call)
 {
     const TreeThreadId thread = tree_thread_of(segments->calls->tree, call);
-    return BISECT(id, segments->first[thread], segments->first[thread + 1],
-                  segments->last_calls[id] < call);
+    return segments->recent[thread] =
+               GALLOP(id, segments->first[thread], segments->first[thread + 1],
+                      segments->recent[thread], segments->last_calls[id] < call);
 }
 
 static inline bool segment_has(const Segments *segments, const Segment *segment, InvocationId call)

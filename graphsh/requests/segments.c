@@ -1,5 +1,7 @@
 #include "graphsh/requests/segments.h"
 
+#include "common/column.h"
+#include "common/parallel.h"
 #include "graphsh/requests/goroutine_hand_offs.h"
 #include "graphsh/requests/hand_offs.h"
 #include "graphsh/requests/queue_order.h"
@@ -223,7 +225,7 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     if (first == state->thread_end)
         return;
     state->job_queue = state->job_loop = state->unsure_take = NO_ID;
-    state->is_adding = state->has_passed_on = false;
+    state->is_adding = state->has_passed_on = state->has_worked = state->has_woken = false;
     const bool is_goroutine = thread_is_goroutine(tree_thread(state->evidence->tree, thread));
     segmenter_open(state, first, first);
     segmenter_set_origin(state, tree_root_of(state->evidence->tree, segmenter_id_at(state, first)),
@@ -247,38 +249,96 @@ static ExchangeId *list_first_exchanges(const Evidence *evidence)
     return first;
 }
 
+/* Some threads in a row, which are cut apart from the others. */
+typedef struct {
+    TreeThreadId first, end;
+    GArray *segments, *holds; /* Segment, QueueHold */
+} SegmentPart;
+
+typedef struct {
+    Segmenter shared; /* what all parts begin with */
+    GArray *parts;
+    SegmentId *counts; /* by thread */
+} Segmenting;
+
+static void segment_part(void *data, uint32_t index)
+{
+    const Segmenting *job = data;
+    SegmentPart *part = &g_array_index(job->parts, SegmentPart, index);
+    Segmenter state = job->shared;
+    const CallIndex first = state.calls->first[part->first];
+    const GArray *jobs = state.jobs->all;
+    g_autoptr(GArray) moved = state.moved = ARRAY_OF(ExchangeId);
+    g_autoptr(GArray) batch = state.batch = ARRAY_OF(ExchangeId);
+    g_autofree uint8_t *held_for = state.held_for =
+        g_new0(uint8_t, objects_count(state.evidence->objects));
+    state.segments = part->segments = ARRAY_OF(Segment);
+    state.holds = part->holds = ARRAY_OF(QueueHold);
+    state.next_job = BISECT(i, 0, jobs->len, g_array_index(jobs, LockedJob, i).begin < first);
+    for (TreeThreadId thread = part->first; thread < part->end; thread++) {
+        const guint before = state.segments->len;
+        segment_thread(&state, thread);
+        job->counts[thread] = state.segments->len - before;
+    }
+}
+
+/* A coroutine may move between threads, so with any of those all are one part. */
+static GArray *divide_threads(const ThreadCalls *calls)
+{
+    enum { LEAST_PART_CALLS = 1 << 14, MOST_PARTS = 32 };
+    CallIndex least = MAX(LEAST_PART_CALLS, calls->first[calls->threads] / MOST_PARTS);
+    for (uint32_t i = 0; i < tree_trace_count(calls->tree); i++)
+        least = trace_has_coroutines(tree_trace(calls->tree, i)) ? UINT32_MAX : least;
+    GArray *parts = ARRAY_OF(SegmentPart);
+    for (TreeThreadId first = 0, end = 1; end <= calls->threads; end++) {
+        if (end < calls->threads && calls->first[end] - calls->first[first] < least)
+            continue;
+        g_array_append_vals(parts, &(SegmentPart){.first = first, .end = end}, 1);
+        first = end;
+    }
+    return parts;
+}
+
+/* Frees the parts' arrays. */
+static void join_parts(const GArray *parts, Segments *segments, GArray *holds)
+{
+    segments->all = column_new(Segment, segments->count);
+    segments->last_calls = g_new(InvocationId, segments->count);
+    FOR_EACH(const SegmentPart, part, parts) {
+        SegmentId id = segments->first[part->first];
+        FOR_EACH(const Segment, segment, part->segments) {
+            segments->all[id] = *segment;
+            segments->last_calls[id++] = segments->calls->all[segment->end - 1].id;
+        }
+        g_array_append_vals(holds, part->holds->data, part->holds->len);
+        g_array_unref(part->segments);
+        g_array_unref(part->holds);
+    }
+}
+
 Segments segments_find(const Evidence *evidence, const Loops *loops, const LockedJobs *jobs)
 {
+    const ThreadCalls *calls = evidence->calls;
     g_autoptr(OpenTasks) tasks = open_tasks_new(evidence, jobs);
-    g_autoptr(GArray) holds = ARRAY_OF(QueueHold);
-    g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
-    g_autoptr(GArray) batch = ARRAY_OF(ExchangeId);
     g_autofree ExchangeId *first_on_end = list_first_exchanges(evidence);
-    g_autofree uint8_t *held_for = g_new0(uint8_t, objects_count(evidence->objects));
     g_autoptr(GHashTable) woken = goroutine_hand_offs_index(evidence);
-    Segmenter state = {.evidence = evidence,
-                       .calls = evidence->calls,
-                       .loops = loops,
-                       .jobs = jobs,
-                       .tasks = tasks,
-                       .segments = ARRAY_OF(Segment),
-                       .holds = holds,
-                       .moved = moved,
-                       .batch = batch,
-                       .first_on_end = first_on_end,
-                       .held_for = held_for,
-                       .woken = woken};
-    Segments segments = {.first = g_new0(SegmentId, evidence->calls->threads + 1),
-                         .calls = evidence->calls,
-                         .jobs = jobs};
-    for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++) {
-        segment_thread(&state, thread);
-        segments.count = segments.first[thread + 1] = state.segments->len;
-    }
-    segments.all = (Segment *)g_array_free(state.segments, false);
-    segments.last_calls = g_new(InvocationId, segments.count);
-    for (SegmentId id = 0; id < segments.count; id++)
-        segments.last_calls[id] = evidence->calls->all[segments.all[id].end - 1].id;
+    g_autoptr(GArray) parts = divide_threads(calls);
+    Segments segments = {
+        .first = g_new0(SegmentId, calls->threads + 1), .calls = calls, .jobs = jobs};
+    const Segmenter shared = {.evidence = evidence,
+                              .calls = calls,
+                              .loops = loops,
+                              .jobs = jobs,
+                              .tasks = tasks,
+                              .first_on_end = first_on_end,
+                              .woken = woken};
+    parallel_for(parts->len, parts->len, segment_part,
+                 &(Segmenting){shared, parts, segments.first + 1});
+    for (TreeThreadId thread = 0; thread < calls->threads; thread++)
+        segments.count = segments.first[thread + 1] += segments.first[thread];
+    segments.recent = g_memdup2(segments.first, calls->threads * sizeof(SegmentId));
+    g_autoptr(GArray) holds = ARRAY_OF(QueueHold);
+    join_parts(parts, &segments, holds);
     queue_order_play(&segments, holds, loops);
     return segments;
 }
@@ -287,5 +347,6 @@ void segments_clear(Segments *segments)
 {
     g_free(segments->all);
     g_free(segments->first);
+    g_free(segments->recent);
     g_free(segments->last_calls);
 }

@@ -6,27 +6,28 @@
 #include "graphsh/model/durations.h"
 #include "graphsh/model/instant_locks.h"
 
-typedef struct {
-    const CallTree *tree;
-    const Channels *channels;
-    const Exchanges *exchanges;
-} Classifier;
+/* Stands for the action of a call on a channel, until channels and exchanges are known. */
+enum { ACTION_ON_CHANNEL = UINT8_MAX };
 
-static CallAction transfer_action(const Classifier *known, InvocationId id, const TreeCall *call)
+static CallAction channel_action(const CallTree *tree, const Channels *channels,
+                                 const Exchanges *exchanges, InvocationId id)
 {
-    const EndId end_id = channels_end_of(known->channels, id);
+    const EndId end_id = channels_end_of(channels, id);
     if (end_id == NO_ID)
         return ACTION_OTHER;
-    const End *end = channels_end(known->channels, end_id);
-    const bool reads = call->role == ROLE_RECEIVE;
+    if (tree_role_of(tree, id) == ROLE_CONNECT)
+        return ACTION_CONNECT;
+    const End *end = channels_end(channels, end_id);
+    const bool reads = tree_role_of(tree, id) == ROLE_RECEIVE;
     if (end_is_connection(end)) {
         uint32_t count;
-        exchanges_shares(known->exchanges, id, &count);
+        exchanges_shares(exchanges, id, &count);
         if (count > 0)
             return reads ? ACTION_READ : ACTION_WRITE;
         return reads ? ACTION_EMPTY_READ : ACTION_EMPTY_WRITE;
     }
-    if (!call_moves_bytes(call) || (end->kind != CHANNEL_PIPE && end->kind != CHANNEL_EVENTFD))
+    if (channels_bytes_moved(tree, id) == 0 ||
+        (end->kind != CHANNEL_PIPE && end->kind != CHANNEL_EVENTFD))
         return ACTION_OTHER;
     if (reads)
         return ACTION_HAND_OFF_READ;
@@ -38,7 +39,7 @@ static CallAction lock_action(Role role, int64_t result)
     return result != 0 ? ACTION_OTHER : role == ROLE_UNLOCK ? ACTION_UNLOCK : ACTION_LOCK;
 }
 
-static CallAction action_of(const Classifier *known, InvocationId id, const TreeCall *call)
+static uint8_t action_of(const CallTree *tree, InvocationId id, const TreeCall *call)
 {
     switch (call->role) {
     case ROLE_LOCK:
@@ -56,9 +57,8 @@ static CallAction action_of(const Classifier *known, InvocationId id, const Tree
         return ACTION_START;
     case ROLE_SEND:
     case ROLE_RECEIVE:
-        return transfer_action(known, id, call);
     case ROLE_CONNECT:
-        return channels_end_of(known->channels, id) == NO_ID ? ACTION_OTHER : ACTION_CONNECT;
+        return ACTION_ON_CHANNEL;
     case ROLE_ACCEPT:
         return ACTION_ACCEPT;
     case ROLE_FUNCTION:
@@ -66,7 +66,7 @@ static CallAction action_of(const Classifier *known, InvocationId id, const Tree
     case ROLE_POLL:
         /* A look at a few descriptors that finds nothing, and does not sleep, is no wait. */
         return call->object == 0 && call->result == 0 && call->flags & CALL_RETURNED &&
-                       !wait_timed_out(known->tree, id)
+                       !wait_timed_out(tree, id)
                    ? ACTION_OTHER
                    : ACTION_WAIT;
     default:
@@ -76,18 +76,17 @@ static CallAction action_of(const Classifier *known, InvocationId id, const Tree
 
 typedef struct {
     FrameId frame;
-    CallAction action;
+    uint8_t action;
 } ClassifiedCall;
 
-static inline ClassifiedCall classify(const Classifier *known, InvocationId id)
+static inline ClassifiedCall classify(const CallTree *tree, InvocationId id)
 {
-    if (tree_is_instant_lock_call(known->tree, id)) {
-        const WholeCall call = tree_instant_lock_call(known->tree, id);
-        return (ClassifiedCall){call.frame,
-                                lock_action(tree_role_of(known->tree, id), call.result)};
+    if (tree_is_instant_lock_call(tree, id)) {
+        const WholeCall call = tree_instant_lock_call(tree, id);
+        return (ClassifiedCall){call.frame, lock_action(tree_role_of(tree, id), call.result)};
     }
-    const TreeCall call = tree_call(known->tree, id);
-    return (ClassifiedCall){call.frame, action_of(known, id, &call)};
+    const TreeCall call = tree_call(tree, id);
+    return (ClassifiedCall){call.frame, action_of(tree, id, &call)};
 }
 
 /* Returns, by thread, the number of the first stack of its trace. */
@@ -168,10 +167,20 @@ static void make_room(ThreadCalls *calls, const Bitset *passed)
     calls->passed = column_new(ThreadCall, calls->first_passed[calls->threads]);
 }
 
+/* It comes last, so that another thread can find the exchanges meanwhile. */
+static void classify_channel_calls(Context *context, ThreadCalls *calls)
+{
+    const Exchanges *exchanges = context_exchanges(context);
+    const Channels *channels = context_channels(context);
+    for (CallIndex at = 0; at < calls->first[calls->threads]; at++)
+        if (calls->actions[at] == ACTION_ON_CHANNEL)
+            calls->actions[at] =
+                (uint8_t)channel_action(calls->tree, channels, exchanges, calls->all[at].id);
+}
+
 static void *thread_calls_new(Context *context)
 {
     const CallTree *tree = context->tree;
-    const Classifier known = {tree, context_channels(context), context_exchanges(context)};
     const uint32_t threads = tree_summary(tree)->threads, count = tree_summary(tree)->invocations;
     g_autoptr(Bitset) passed = find_passed(context);
     ThreadCalls *calls = g_new(ThreadCalls, 1);
@@ -190,11 +199,12 @@ static void *thread_calls_new(Context *context)
             calls->passed[next_passed[thread]++] = (ThreadCall){id, NO_ID};
             continue;
         }
-        const ClassifiedCall call = classify(&known, id);
+        const ClassifiedCall call = classify(tree, id);
         const CallIndex at = next[thread]++;
         calls->all[at] = (ThreadCall){id, first_stack[thread] + call.frame};
-        calls->actions[at] = (uint8_t)call.action;
+        calls->actions[at] = call.action;
     }
+    classify_channel_calls(context, calls);
     return calls;
 }
 
