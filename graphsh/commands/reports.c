@@ -85,23 +85,59 @@ static void print_tree_as_rows(const Graph *graph, const Forest *forest)
     print_invocations(&(InvocationRows){graph->tree, order, forest}, rows);
 }
 
+/* A line of `tree` but for its indent and its numbers, safe to show. */
+typedef struct {
+    GString *name, *remarks; /* NULL until it is needed */
+} SiteText;
+
+static void clear_site_text(void *element)
+{
+    const SiteText *text = element;
+    if (!text->name)
+        return;
+    g_string_free(text->name, true);
+    g_string_free(text->remarks, true);
+}
+
+static SiteText site_text_new(const CallTree *tree, TreeSiteId site)
+{
+    const TreeFunction *function = tree_function(tree, tree_site(tree, site)->function);
+    g_autoptr(GString) remarks = g_string_new(NULL);
+    label_append_marks(remarks, label_marks(tree, site), 1);
+    g_autofree char *hint = label_hint(function, function->hint);
+    if (hint)
+        g_string_append_printf(remarks, "  (%s)", hint);
+    const SiteText text = {g_string_new(NULL), g_string_new(NULL)};
+    text_append_visible(text.name, function->brief);
+    text_append_visible(text.remarks, remarks->str);
+    return text;
+}
+
 static void print_tree_as_text(const CallTree *tree, const Forest *forest)
 {
-    g_autoptr(GString) label = g_string_new(NULL);
-    g_autoptr(GString) line = g_string_new(NULL);
+    enum { BATCH_BYTES = 1 << 14 };
+    g_autoptr(GArray) sites = g_array_new(false, true, sizeof(SiteText));
+    g_array_set_clear_func(g_array_set_size(sites, tree_summary(tree)->sites), clear_site_text);
+    g_autoptr(GString) lines = g_string_new(NULL);
     uint32_t depth = 0;
-    for (InvocationId id = forest_first_root(forest); id != NO_ID && !text_is_unwanted();
+    for (InvocationId id = forest_first_root(forest); id != NO_ID;
          id = forest_next(forest, id, &depth)) {
-        text_append_spaces(g_string_truncate(line, 0), 2 * (size_t)depth);
-        tree_append_brief_label(tree, id, g_string_truncate(label, 0));
-        label_append_marks(label, label_marks(tree, tree_site_of(tree, id)), 1);
-        const TreeFunction *function = tree_function(tree, tree_function_of(tree, id));
-        g_autofree char *hint = label_hint(function, function->hint);
-        if (hint)
-            g_string_append_printf(label, "  (%s)", hint);
-        text_append_visible(line, label->str);
-        text_print(g_string_append_c(line, '\n')->str);
+        SiteText *text = &g_array_index(sites, SiteText, tree_site_of(tree, id));
+        if (!text->name)
+            *text = site_text_new(tree, tree_site_of(tree, id));
+        text_append_spaces(lines, 2 * (size_t)depth);
+        g_string_append_len(lines, text->name->str, (gssize)text->name->len);
+        tree_append_numbers(tree, id, lines);
+        if (text->remarks->len > 0)
+            g_string_append(lines, text->remarks->str);
+        if (g_string_append_c(lines, '\n')->len < BATCH_BYTES)
+            continue;
+        text_print(lines->str);
+        g_string_truncate(lines, 0);
+        if (text_is_unwanted())
+            return;
     }
+    text_print(lines->str);
 }
 
 static bool run_tree(Shell *shell, const Arguments *arguments, GError **error)

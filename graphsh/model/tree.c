@@ -197,13 +197,29 @@ uint64_t tree_first_sample_ns(const CallTree *tree, InvocationId id)
            g_array_index(tree->first_samples, TimedSample, index).time_ns;
 }
 
+/* Writes it just before `end`, and returns where it begins. */
+static char *put_number_before(char *end, uint32_t number)
+{
+    do
+        *--end = (char)('0' + number % 10);
+    while (number /= 10);
+    return end;
+}
+
+void tree_append_numbers(const CallTree *tree, InvocationId id, GString *text)
+{
+    char room[sizeof "'t4294967295-4294967295"];
+    char *const end = room + sizeof room, *start = put_number_before(end, id);
+    *--start = '-';
+    start = put_number_before(start, tree_thread(tree, tree_thread_of(tree, id))->number);
+    *--start = 't';
+    *--start = '\'';
+    g_string_append_len(text, start, end - start);
+}
+
 static void append_label(const CallTree *tree, InvocationId id, const char *name, GString *text)
 {
-    char suffix[sizeof "'t4294967295-4294967295"];
-    g_snprintf(suffix, sizeof suffix, "'t%u-%u",
-               tree_thread(tree, tree_thread_of(tree, id))->number, id);
-    g_string_append(text, name);
-    g_string_append(text, suffix);
+    tree_append_numbers(tree, id, g_string_append(text, name));
 }
 
 void tree_append_label(const CallTree *tree, InvocationId id, GString *text)

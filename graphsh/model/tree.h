@@ -179,3 +179,5 @@ static inline uint64_t tree_weight_of(const CallTree *tree, InvocationId id)
 void tree_append_label(const CallTree *tree, InvocationId id, GString *text);
 /* The same with the short name, which a glob matches too. */
 void tree_append_brief_label(const CallTree *tree, InvocationId id, GString *text);
+/* Only the 'tTHREAD-SEQUENCE. */
+void tree_append_numbers(const CallTree *tree, InvocationId id, GString *text);

@@ -2,7 +2,7 @@
 
 #include "common/column.h"
 #include "common/fail.h"
-#include "common/order.h"
+#include "common/gallop.h"
 #include "graphsh/model/pattern.h"
 
 /* Leaves a watched function's own calls, and of any other function the invocations that have a
@@ -61,8 +61,8 @@ static Request request_from(Context *context, InvocationId root, RequestId paren
     const CallTree *tree = context->tree;
     const Duration duration = durations_of(context_durations(context), root);
     const char *name = tree_function(tree, tree_function_of(tree, root))->name;
-    const InvocationId after =
-        BISECT(id, root, tree_summary(tree)->invocations, start_of(tree, id) <= duration.end_ns);
+    const InvocationId after = GALLOP(id, root, tree_summary(tree)->invocations, root,
+                                      start_of(tree, id) <= duration.end_ns);
     return (Request){
         .exchange = NO_ID,
         .connection = NO_ID,

@@ -143,7 +143,7 @@ static void find_shared_calls(PathReader *reader)
 PathReader *path_reader_new(Context *context)
 {
     const Requests *requests = context_requests(context);
-    const ThreadCalls *all = requests_count(requests) ? context_thread_calls(context) : NULL;
+    const ThreadCalls *all = context_thread_calls(context);
     PathReader *reader = g_new(PathReader, 1);
     *reader = (PathReader){context->tree,
                            context_channels(context),
@@ -151,7 +151,7 @@ PathReader *path_reader_new(Context *context)
                            all,
                            ARRAY_OF(InvocationId),
                            ARRAY_OF(uint64_t),
-                           no_ids_new(all ? all->stacks : 0),
+                           no_ids_new(all->stacks),
                            g_hash_table_new(NULL, NULL)};
     find_shared_calls(reader);
     return reader;

@@ -155,6 +155,8 @@ static void *shapes_new(Context *context)
     const uint32_t requests = requests_count(context_requests(context));
     Shapes *shapes = g_new(Shapes, 1);
     *shapes = (Shapes){ARRAY_OF(Shape), no_ids_new(requests)};
+    if (requests == 0)
+        return shapes;
     g_autoptr(GArray) groups = group_requests(context, shapes->of_request);
     g_array_sort(groups, compare_groups);
 

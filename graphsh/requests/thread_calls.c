@@ -34,7 +34,7 @@ static CallAction channel_action(const CallTree *tree, const Channels *channels,
     return end->kind == CHANNEL_PIPE ? ACTION_PIPE_WRITE : ACTION_EVENTFD_WRITE;
 }
 
-static CallAction lock_action(Role role, int64_t result)
+static uint8_t lock_action(Role role, int64_t result)
 {
     return result != 0 ? ACTION_OTHER : role == ROLE_UNLOCK ? ACTION_UNLOCK : ACTION_LOCK;
 }

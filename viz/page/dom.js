@@ -89,6 +89,23 @@ export function onKeys(node, actions) {
 }
 
 /**
+ * Binds the keys that move through the rows of a table.
+ * @param {HTMLElement} node
+ * @param {() => number} rowsInSight
+ * @param {(rows: number) => void} step
+ */
+export function onRowKeys(node, rowsInSight, step) {
+    const page = () => Math.floor(rowsInSight()) - 1;
+    onKeys(node, {
+        "ArrowUp": () => step(-1),
+        "ArrowDown": () => step(1),
+        "PageUp": () => step(-page()),
+        "PageDown": () => step(page()),
+        "End": () => step(Infinity),
+    });
+}
+
+/**
  * @param {HTMLElement} node
  * @param {(steps: number) => void} zoomBy
  */

@@ -1,5 +1,5 @@
 // A table of functions, each summed over its places, as `top` has them.
-import {byId, element, hideTip, onKeys, showTip, withAttributes} from "./dom.js";
+import {byId, element, hideTip, onRowKeys, showTip, withAttributes} from "./dom.js";
 import {figure, percent} from "./format.js";
 import {Pane} from "./pane.js";
 import {SVG_CHARACTER, svgSheet, svgText} from "./svg.js";
@@ -56,14 +56,7 @@ export class FunctionsPane extends Pane {
         this.rows = [];
         /** @type {unknown[]} What the rows were made from. */
         this.basis = [];
-        const page = () => Math.floor(this.viewport.height / FUNCTION_HEIGHT) - 1;
-        onKeys(node, {
-            "ArrowUp": () => this.step(-1),
-            "ArrowDown": () => this.step(1),
-            "PageUp": () => this.step(-page()),
-            "PageDown": () => this.step(page()),
-            "End": () => this.step(Infinity),
-        });
+        onRowKeys(node, () => this.viewport.height / FUNCTION_HEIGHT, (rows) => this.step(rows));
         for (const column of FUNCTION_COLUMNS) {
             byId(`by-${column}`).addEventListener("click", () => {
                 this.isReversed = column === this.column && !this.isReversed;

@@ -1,5 +1,5 @@
 // The compacted tree as a table, a box to a row.
-import {closest, element, onKeys, withAttributes} from "./dom.js";
+import {closest, element, onKeys, onRowKeys, withAttributes} from "./dom.js";
 import {figure, percent} from "./format.js";
 import {Pane} from "./pane.js";
 
@@ -16,13 +16,8 @@ export class TablePane extends Pane {
      */
     constructor(node, explorer) {
         super(node, explorer);
-        const page = () => Math.floor(this.viewport.height / ROW_HEIGHT) - 1;
+        onRowKeys(node, () => this.viewport.height / ROW_HEIGHT, (rows) => this.step(rows));
         onKeys(node, {
-            "ArrowUp": () => this.step(-1),
-            "ArrowDown": () => this.step(1),
-            "PageUp": () => this.step(-page()),
-            "PageDown": () => this.step(page()),
-            "End": () => this.step(Infinity),
             "ArrowLeft": () => {
                 const box = this.selection;
                 if (box.callees.length > 0 && !explorer.isFolded(box)) {
