@@ -4,7 +4,6 @@
 #include "graphsh/requests/loops.h"
 #include "graphsh/requests/partial.h"
 #include "graphsh/requests/passed_calls.h"
-#include "graphsh/requests/request_calls.h"
 #include "graphsh/requests/requests_data.h"
 #include "graphsh/requests/segments.h"
 #include "graphsh/requests/window_doubts.h"
@@ -214,13 +213,6 @@ static void append_ranges(const RequestLists *ranges, const ThreadCall *all, Req
 void requests_append_calls(const Requests *requests, RequestId id, GArray *calls)
 {
     append_ranges(&requests->work.ranges, requests->calls->all, id, calls);
-}
-
-const CallRange *requests_ranges(const Requests *requests, RequestId id, uint32_t *count)
-{
-    const RequestLists *ranges = &requests->work.ranges;
-    *count = ranges->first[id + 1] - ranges->first[id];
-    return &g_array_index(ranges->items, CallRange, ranges->first[id]);
 }
 
 void requests_append_passed_calls(const Requests *requests, RequestId id, GArray *calls)

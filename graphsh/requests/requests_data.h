@@ -1,4 +1,4 @@
-/* For requests.c and journey.c. */
+/* For requests.c, request_calls.c and journey.c. */
 #pragma once
 
 #include "graphsh/requests/call_owners.h"
