@@ -127,7 +127,12 @@ static void count_side(const EndGroups *groups, GPtrArray *side)
     for (guint i = 0; i < side->len; i++) {
         EndGroup *group = side->pdata[i];
         FOR_EACH(const EndId, id, group->ends)
-            group->transfers += groups->bounds[*id + 1] - groups->bounds[*id];
+            for (uint32_t at = groups->bounds[*id]; at < groups->bounds[*id + 1]; at++) {
+                group->transfers++;
+                group->bytes +=
+                    g_array_index(groups->traffic->transfers, Transfer, groups->transfers[at])
+                        .bytes;
+            }
     }
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     const EndState *first;  /* stands for the host, network and addresses of all */
     GArray *ends;           /* EndId */
     int64_t from_ns, to_ns; /* when all its traces were being recorded */
-    uint64_t transfers;
+    uint64_t transfers, bytes;
 
     /* NULL until the group is read. Ends that moved nothing are left out. */
     GArray *transcripts; /* in the order of their opening */
@@ -41,7 +41,7 @@ EndGroups end_groups_new(const Traffic *traffic, EndFilter *is_wanted);
 void end_groups_clear(EndGroups *groups);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EndGroups, end_groups_clear)
 
-/* Sets each group's count of transfers. This and the next do their work only once. */
+/* Sets each group's counts of transfers and bytes. This and the next do their work only once. */
 void end_groups_count_transfers(EndGroups *groups);
 void end_group_read(EndGroups *groups, EndGroup *group);
 

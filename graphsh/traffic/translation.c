@@ -148,7 +148,7 @@ static void pair_by_ports(Search *search)
         g_slist_free(by_port[port]);
 }
 
-/* The groups of servers that one of clients has yet to try, the nearest in size first. */
+/* The groups of servers that one of clients has yet to try, the nearest in bytes moved first. */
 typedef struct {
     EndGroup *clients;
     GPtrArray *servers;       /* by size */
@@ -162,19 +162,19 @@ static void clear_itinerary(void *data)
 
 static uint64_t size_at(const GPtrArray *groups, uint32_t index)
 {
-    return ((const EndGroup *)groups->pdata[index])->transfers;
+    return ((const EndGroup *)groups->pdata[index])->bytes;
 }
 
 static int compare_sizes(const void *left, const void *right)
 {
     const EndGroup *a = *(EndGroup *const *)left, *b = *(EndGroup *const *)right;
-    return COMPARE(a->transfers, b->transfers);
+    return COMPARE(a->bytes, b->bytes);
 }
 
 /* Takes over the list, which is sorted. */
 static void add_itinerary(GArray *itineraries, EndGroup *clients, GPtrArray *servers)
 {
-    const uint32_t at = BISECT(i, 0, servers->len, size_at(servers, i) < clients->transfers);
+    const uint32_t at = BISECT(i, 0, servers->len, size_at(servers, i) < clients->bytes);
     g_array_append_vals(itineraries, &(Itinerary){clients, servers, at, at}, 1);
 }
 
@@ -182,7 +182,7 @@ static void add_itinerary(GArray *itineraries, EndGroup *clients, GPtrArray *ser
 static EndGroup *next_servers(Itinerary *itinerary)
 {
     const GPtrArray *servers = itinerary->servers;
-    const uint64_t size = itinerary->clients->transfers;
+    const uint64_t size = itinerary->clients->bytes;
     if (itinerary->larger < servers->len &&
         (itinerary->smaller == 0 || size_at(servers, itinerary->larger) - size <=
                                         size - size_at(servers, itinerary->smaller - 1)))

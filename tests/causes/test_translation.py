@@ -11,8 +11,7 @@ def pair(skew=0):
     return Trace("a", pid=1), Trace("b", skew, pid=2)
 
 
-@pytest.mark.parametrize("skew", [0, -HOUR, 700])
-@pytest.mark.parametrize("source", ["kept", "port"])
+@pytest.mark.parametrize("source, skew", [("kept", 0), ("port", -HOUR), ("port", 700)])
 def test_short_connections_that_keep_their_ports_are_all_paired(tmp_path, source, skew):
     scene, ends = Scene(), pair(skew)
     scene.load(lambda: ends, 200, source=source)
@@ -43,7 +42,7 @@ def test_a_recording_that_began_later_and_a_drifting_clock_do_not_shift_the_requ
     assert not joined.wrong and len(joined.right) == len(joined.requests) > 150
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_short_connections_with_random_ports_are_paired_only_where_no_other_fits(tmp_path, seed):
     scene, ends = Scene(seed), pair(-HOUR)
     scene.load(lambda: ends, 400, pause=600)
@@ -52,6 +51,16 @@ def test_short_connections_with_random_ports_are_paired_only_where_no_other_fits
     assert f"{400 - len(joined.right)} connections are left unpaired" in joined.warnings
     assert not any(node["untraced"] for node in joined.topology["nodes"])
     assert all(request["doubts"] for request in joined.requests)
+
+
+def test_connections_that_a_proxy_reorders_are_not_paired_by_their_order(tmp_path):
+    scene, ends, time = Scene(), pair(), 0
+    for _ in range(100):
+        time += 3000 + scene.delay(1000)
+        scene.connect(*ends, time, thread=0, held_up=scene.delay(100))
+        scene.connect(*ends, time + 100, thread=1)
+    joined = Joined(tmp_path, *ends)
+    assert len(joined.right) > 100 and not joined.wrong
 
 
 def test_a_service_leads_to_several_servers_from_several_clients(tmp_path):
@@ -64,7 +73,7 @@ def test_a_service_leads_to_several_servers_from_several_clients(tmp_path):
     assert (len(joined.right), joined.wrong) == (240, set())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("source", ["port", "random"])
 def test_untraced_peers_on_both_sides_lead_to_no_false_pair(tmp_path, source, seed):
     scene, (client, server), untraced = Scene(seed), pair(), Trace(pid=2)

@@ -28,9 +28,10 @@ class Scene:
         return 5 + round(self.random.expovariate(1 / mean))
 
     def connect(self, client, server, time, requests=1, source="random", dialled=SERVICE,
-                opened=True, pause=300, networks=(0, 0), thread=0):
+                opened=True, pause=300, networks=(0, 0), thread=0, held_up=0):
         """`source` says what becomes of the client's address: it is "kept", or only its "port" is,
-        or it is "random". Returns the connection, and when it is over."""
+        or it is "random". A proxy may hold it up on its way. Returns the connection, and when it
+        is over."""
         port = next(self.ports)
         sent = f"10.0.0.{client.pid}:{port}", dialled
         seen = ({"kept": sent[0], "port": f"10.9.9.9:{port}",
@@ -41,10 +42,12 @@ class Scene:
         accepted = time + self.delay(20)
         if opened:
             client.call("", "connect", time, time + 1, out, thread=thread)
-            server.call("", "accept", accepted - 1, accepted, 0, output=into, thread=thread)
+            server.call("", "accept", accepted + held_up - 1, accepted + held_up, 0, output=into,
+                        thread=thread)
         time = accepted
         for number in range(self.requests, self.requests + requests):
             client.send(f"ask {number}", time := time + 5, out, 80, thread=thread)
+            time += held_up
             server.recv(f"hear {number}", time := time + self.delay(40), into, 80, thread=thread)
             server.send(f"reply {number}", time := time + self.delay(150), into, 200, thread=thread)
             client.recv(f"learn {number}", time := time + self.delay(40), out, 200, thread=thread)
