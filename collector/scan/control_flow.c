@@ -170,7 +170,7 @@ static bool is_open_jump(const WalkedInstruction *instruction)
     return instruction->operation.kind == OPERATION_INDIRECT_JUMP && !instruction->callee;
 }
 
-static Value target_of_last(const FlowReader *reader, const BlockState *state)
+static RegisterValue target_of_last(const FlowReader *reader, const BlockState *state)
 {
     RegisterValues values = state->values;
     for (guint i = state->first; i + 1 < state->end; i++)
@@ -186,7 +186,7 @@ static bool add_tables(FlowReader *reader)
         WalkedInstruction *jump = instruction_at(reader, state->end - 1);
         if (!is_open_jump(jump) || jump->labels || reader->steps_left <= 0)
             continue;
-        const Value target = target_of_last(reader, state);
+        const RegisterValue target = target_of_last(reader, state);
         jump->labels = jump_table_read(reader->walk.code, jump->operation.address, target);
         jump->table = target;
         if (jump->labels) {
@@ -218,7 +218,7 @@ static void find_orphans(FlowReader *reader, const UnwindExtent *extent, GArray 
 }
 
 /* Whether a jump that is not followed may stay in the function. */
-static bool may_stay(const FlowReader *reader, const WalkedInstruction *jump, Value target)
+static bool may_stay(const FlowReader *reader, const WalkedInstruction *jump, RegisterValue target)
 {
     if (jump->labels)
         return reader->has_orphans || target.kind != jump->table.kind ||

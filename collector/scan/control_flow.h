@@ -12,7 +12,7 @@ enum { KEPT_ARGUMENTS = 4 };
 typedef struct {
     uint64_t address;
     const Callee *callee; /* NULL unless the instruction or a register says where it leads */
-    Value target, arguments[KEPT_ARGUMENTS];
+    RegisterValue target, arguments[KEPT_ARGUMENTS];
     VirtualCall virtual_call;
     uint8_t size;
     bool is_tail, is_virtual, is_lost;

@@ -9,7 +9,7 @@ typedef struct {
     ValueStep step;
     const Callee *callee; /* of a call or a jump out, if the instruction alone says */
     GArray *labels;       /* uint64_t: what an indirect jump's table has, or NULL */
-    Value table;          /* that those were read from */
+    RegisterValue table;  /* that those were read from */
     uint64_t landing_pad; /* of a call, or 0 */
     uint32_t block;       /* that it begins, or NO_ID */
     bool falls_through, is_leader;

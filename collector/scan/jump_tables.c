@@ -22,7 +22,7 @@ static uint64_t read_entry(const ModuleCode *code, bool is_relative, uint64_t ba
 /* Nothing marks a table's end. It lasts at least until the next address that anything refers to,
  * which may be `array - 1` and so lie within it; then for as long as its entries fit the function.
  */
-GArray *jump_table_read(const ModuleCode *code, uint64_t jump, Value target)
+GArray *jump_table_read(const ModuleCode *code, uint64_t jump, RegisterValue target)
 {
     const bool is_relative = target.kind == VALUE_TABLE_RELATIVE;
     const UnwindExtent *own = module_code_extent(code, jump);

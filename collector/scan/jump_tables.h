@@ -7,4 +7,4 @@
 /* Where the jump at `jump` may lead, given its target: uint64_t, ascending, for g_array_unref(). It
  * is NULL if that comes from no table of labels. No bounds check is relied on, so it may have too
  * many. */
-GArray *jump_table_read(const ModuleCode *code, uint64_t jump, Value target);
+GArray *jump_table_read(const ModuleCode *code, uint64_t jump, RegisterValue target);

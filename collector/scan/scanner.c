@@ -76,7 +76,7 @@ static const LibcCall *libc_call_of(const Scanner *scanner, const Callee *callee
                : NULL;
 }
 
-static const Callee *function_in(Scanner *scanner, size_t module, Value value)
+static const Callee *function_in(Scanner *scanner, size_t module, RegisterValue value)
 {
     if (value.kind == VALUE_GLOBAL)
         return bindings_of_slot(scanner->bindings, module, value.source);
@@ -85,7 +85,7 @@ static const Callee *function_in(Scanner *scanner, size_t module, Value value)
                : NULL;
 }
 
-static const char *variable_in(Scanner *scanner, ScannedModule *module, Value value)
+static const char *variable_in(Scanner *scanner, ScannedModule *module, RegisterValue value)
 {
     if (value.kind == VALUE_GLOBAL) {
         const Pointer *slot = linkage_pointer_at(binary_linkage(module->binary), value.source);
@@ -107,7 +107,7 @@ static void describe_libc_call(Scanner *scanner, size_t module, const FlowCall *
                                const LibcCall *libc, FoundCall *found)
 {
     const BoundaryRow *row = libc->boundary;
-    const Value first = flow->arguments[0];
+    const RegisterValue first = flow->arguments[0];
     if (row && row->id == ID_syscall && first.kind == VALUE_CONSTANT && first.name != SYS_futex)
         return;
     found->call.boundary = boundary_of(scanner, libc);

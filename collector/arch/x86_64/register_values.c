@@ -19,9 +19,9 @@ static uint64_t scramble(uint64_t name)
     return (name ^ name >> 29) * 0x94d049bb133111eb;
 }
 
-static Value opaque(uint64_t place, unsigned number)
+static RegisterValue opaque(uint64_t place, unsigned number)
 {
-    return (Value){.name = scramble(scramble(place) + number)};
+    return (RegisterValue){.name = scramble(scramble(place) + number)};
 }
 
 static int8_t register_in(const ZydisDecodedOperand *operand)
@@ -112,48 +112,48 @@ RegisterValues register_values_at_entry(void)
     return values;
 }
 
-static Value operand_value(const RegisterValues *values, int number)
+static RegisterValue operand_value(const RegisterValues *values, int number)
 {
-    return number < 0 ? (Value){.kind = VALUE_CONSTANT} : values->in[number];
+    return number < 0 ? (RegisterValue){.kind = VALUE_CONSTANT} : values->in[number];
 }
 
-static bool is_offset_from(Value offset, Value table)
+static bool is_offset_from(RegisterValue offset, RegisterValue table)
 {
     return offset.kind == VALUE_TABLE_OFFSET && table.kind == VALUE_CONSTANT &&
            offset.source == table.name;
 }
 
-static Value add(Value base, Value index, const ValueStep *step)
+static RegisterValue add(RegisterValue base, RegisterValue index, const ValueStep *step)
 {
     const uint64_t name = base.name + index.name + step->displacement;
     if (step->index < 0 && step->displacement == 0)
         return base;
     if (step->displacement == 0 && (is_offset_from(base, index) || is_offset_from(index, base)))
-        return (Value){name, base.source | index.source, VALUE_TABLE_RELATIVE};
+        return (RegisterValue){name, base.source | index.source, VALUE_TABLE_RELATIVE};
     const bool is_constant = base.kind == VALUE_CONSTANT && index.kind == VALUE_CONSTANT;
-    return (Value){name, .kind = is_constant ? VALUE_CONSTANT : VALUE_OPAQUE};
+    return (RegisterValue){name, .kind = is_constant ? VALUE_CONSTANT : VALUE_OPAQUE};
 }
 
-static Value load(Value base, Value index, const ValueStep *step)
+static RegisterValue load(RegisterValue base, RegisterValue index, const ValueStep *step)
 {
     const uint64_t address = base.name + step->displacement;
-    const Value unknown = opaque(step->address, GENERAL_REGISTERS);
+    const RegisterValue unknown = opaque(step->address, GENERAL_REGISTERS);
     if (step->index < 0)
         return step->width == WORD
-                   ? (Value){scramble(address), address,
-                             base.kind == VALUE_CONSTANT ? VALUE_GLOBAL : VALUE_LOADED}
+                   ? (RegisterValue){scramble(address), address,
+                                     base.kind == VALUE_CONSTANT ? VALUE_GLOBAL : VALUE_LOADED}
                    : unknown;
     if (base.kind != VALUE_CONSTANT && index.kind != VALUE_CONSTANT)
         return unknown;
-    return (Value){unknown.name,
-                   base.kind == VALUE_CONSTANT ? address : index.name + step->displacement,
-                   step->width == WORD ? VALUE_TABLE_WORD : VALUE_TABLE_OFFSET};
+    return (RegisterValue){unknown.name,
+                           base.kind == VALUE_CONSTANT ? address : index.name + step->displacement,
+                           step->width == WORD ? VALUE_TABLE_WORD : VALUE_TABLE_OFFSET};
 }
 
-Value register_values_target(const RegisterValues *values, const ValueStep *step)
+RegisterValue register_values_target(const RegisterValues *values, const ValueStep *step)
 {
-    const Value base = operand_value(values, step->base);
-    const Value index = operand_value(values, step->index);
+    const RegisterValue base = operand_value(values, step->base);
+    const RegisterValue index = operand_value(values, step->index);
     if (step->action == STEP_ADD)
         return add(base, index, step);
     if (step->action == STEP_LOAD)
@@ -175,7 +175,7 @@ void register_values_apply(RegisterValues *values, const ValueStep *step)
     }
 }
 
-static bool are_alike(Value a, Value b)
+static bool are_alike(RegisterValue a, RegisterValue b)
 {
     return a.kind == b.kind && a.source == b.source &&
            (a.name == b.name || a.kind >= VALUE_TABLE_WORD);
@@ -187,21 +187,22 @@ bool register_values_join(RegisterValues *values, const RegisterValues *other, u
     for (unsigned i = 0; i < GENERAL_REGISTERS; i++) {
         if (are_alike(values->in[i], other->in[i]))
             continue;
-        const Value forgotten = opaque(~join, i);
+        const RegisterValue forgotten = opaque(~join, i);
         changed |= !are_alike(values->in[i], forgotten);
         values->in[i] = forgotten;
     }
     return changed;
 }
 
-Value register_values_argument(const RegisterValues *values, unsigned position)
+RegisterValue register_values_argument(const RegisterValues *values, unsigned position)
 {
     static const uint8_t numbers[] = {RDI, RSI, 2, 1, 8, 9};
     return values->in[numbers[position]];
 }
 
 /* The object is the second argument where the first is the place for the result. */
-bool register_values_find_virtual(const RegisterValues *values, Value target, VirtualCall *call)
+bool register_values_find_virtual(const RegisterValues *values, RegisterValue target,
+                                  VirtualCall *call)
 {
     for (unsigned position = 0; target.kind == VALUE_LOADED && position < 2; position++) {
         const uint64_t object = register_values_argument(values, position).name;

@@ -18,12 +18,12 @@ typedef enum {
 typedef struct {
     uint64_t name, source;
     ValueKind kind;
-} Value;
+} RegisterValue;
 
 enum { GENERAL_REGISTERS = 16 };
 
 typedef struct {
-    Value in[GENERAL_REGISTERS];
+    RegisterValue in[GENERAL_REGISTERS];
 } RegisterValues;
 
 /* What one instruction does to the registers. Its fields are private. */
@@ -43,8 +43,8 @@ void register_values_apply(RegisterValues *values, const ValueStep *step);
 bool register_values_join(RegisterValues *values, const RegisterValues *other, uint64_t join);
 
 /* These take the values before a call or a jump. Arguments count from 0. */
-Value register_values_target(const RegisterValues *values, const ValueStep *step);
-Value register_values_argument(const RegisterValues *values, unsigned position);
+RegisterValue register_values_target(const RegisterValues *values, const ValueStep *step);
+RegisterValue register_values_argument(const RegisterValues *values, unsigned position);
 
 typedef struct {
     uint32_t slot;
@@ -52,7 +52,8 @@ typedef struct {
 } VirtualCall;
 
 /* Whether `target` comes from the table that the first word of the call's object points to. */
-bool register_values_find_virtual(const RegisterValues *values, Value target, VirtualCall *call);
+bool register_values_find_virtual(const RegisterValues *values, RegisterValue target,
+                                  VirtualCall *call);
 
 /* Whether nothing runs after it: ud2 or hlt. */
 bool operation_is_trap(const Operation *operation);
