@@ -25,6 +25,7 @@ typedef enum {
     SCAN_MISSING = 1 << 2,       /* a symbol that no module defines; it has no code or address */
     SCAN_CALLS_BACK = 1 << 3,    /* a function of libc that runs the program's, as qsort does */
     SCAN_SYSTEM = 1 << 4,        /* it is libc's or the loader's, or a boundary linked statically */
+    SCAN_ONLY_COMPUTES = 1 << 5, /* a function of libc that is known to call no boundary */
 } ScanFunctionFlags;
 
 typedef struct {

@@ -80,7 +80,8 @@ static WalkedInstruction read_instruction(FlowWalk *walk, uint64_t address,
 {
     WalkedInstruction instruction = {.block = NO_ID};
     const Operation *operation = &instruction.operation;
-    if (!module_code_decode(walk->code, address, &instruction.operation))
+    if (!module_code_decode(walk->code, address, &instruction.operation) ||
+        (operation->kind == OPERATION_CALL && module_code_is_retpoline(walk->code, address)))
         return (WalkedInstruction){{address, .kind = OPERATION_INDIRECT_JUMP},
                                    {.destination = -1, .base = -1, .index = -1},
                                    .block = NO_ID};

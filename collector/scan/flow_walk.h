@@ -5,7 +5,7 @@
 #include "register_values.h"
 
 typedef struct {
-    Operation operation; /* its size is 0 if the bytes are no instruction */
+    Operation operation; /* its size is 0 if the bytes are no instruction, or a retpoline */
     ValueStep step;
     const Callee *callee; /* of a call or a jump out, if the instruction alone says */
     GArray *labels;       /* uint64_t: what an indirect jump's table has, or NULL */

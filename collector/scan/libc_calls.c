@@ -29,6 +29,12 @@ static const struct {
     {"setcontext", NO_ARGUMENT},
 };
 
+/* Their code does not show it, since it has computed jumps or calls the vDSO. */
+static const char *const only_computing[] = {
+    "memcpy",  "memmove", "mempcpy", "__memcpy_chk", "__memmove_chk", "__mempcpy_chk", "memcmp",
+    "bcmp",    "strcmp",  "strncmp", "strcasecmp",   "strncasecmp",   "strcpy",        "stpcpy",
+    "strncpy", "stpncpy", "strcat",  "strncat",      "clock_gettime"};
+
 static LibcCall *entry_for(GHashTable *calls, const char *symbol)
 {
     LibcCall *call = g_hash_table_lookup(calls, symbol);
@@ -56,6 +62,8 @@ GHashTable *libc_calls_new(void)
         call->passes = calling_back[i].passes;
         call->calls_back = true;
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(only_computing); i++)
+        entry_for(calls, only_computing[i])->only_computes = true;
     *entry_for(calls, "__libc_start_main") = (LibcCall){.calls_back = true, .starts_main = true};
     return calls;
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool
         calls_back; /* before it returns, it may run that function, or else any that it was given */
     bool starts_main;
+    bool only_computes; /* it calls no boundary, and nothing of the program's */
 } LibcCall;
 
 /* LibcCall by symbol, for g_hash_table_unref(). */

@@ -70,6 +70,13 @@ bool module_code_decode(const ModuleCode *code, uint64_t address, Operation *ope
                             segment->bytes->len - offset, address, operation);
 }
 
+bool module_code_is_retpoline(const ModuleCode *code, uint64_t address)
+{
+    const CodeSegment *segment = segment_at(code, address);
+    return segment && code_is_retpoline(module_code_bytes(code, address),
+                                        segment->bytes->len - (address - segment->start));
+}
+
 const UnwindExtent *module_code_extent(const ModuleCode *code, uint64_t address)
 {
     const UnwindExtent *extent = sorted_floor(code->extents, address);

@@ -18,6 +18,7 @@ uint64_t module_code_size(const ModuleCode *code);
 /* Borrowed; NULL outside the code. */
 const uint8_t *module_code_bytes(const ModuleCode *code, uint64_t address);
 bool module_code_decode(const ModuleCode *code, uint64_t address, Operation *operation);
+bool module_code_is_retpoline(const ModuleCode *code, uint64_t address);
 
 /* The unwind entry that covers an address or, where there is none, the symbol; or NULL. */
 const UnwindExtent *module_code_extent(const ModuleCode *code, uint64_t address);

@@ -5,8 +5,12 @@
 
 Findings findings_new(Scan *scan)
 {
-    return (Findings){scan, ARRAY_OF(FoundFunction), ARRAY_OF(FoundCall),
-                      g_hash_table_new(NULL, NULL), NULL};
+    return (Findings){scan,
+                      ARRAY_OF(FoundFunction),
+                      ARRAY_OF(FoundCall),
+                      g_hash_table_new(NULL, NULL),
+                      g_hash_table_new(NULL, NULL),
+                      NULL};
 }
 
 void findings_clear(Findings *findings)
@@ -14,6 +18,7 @@ void findings_clear(Findings *findings)
     g_array_unref(findings->functions);
     g_array_unref(findings->calls);
     g_hash_table_unref(findings->taken);
+    g_hash_table_unref(findings->computing);
 }
 
 static void add_missing(Findings *findings, const GPtrArray *missing)
@@ -56,6 +61,22 @@ static uint32_t set_of(const Findings *findings, GHashTable *sets, const Callee 
     return scan->target_sets->len - 1;
 }
 
+static void flag_targets(const Findings *findings, GHashTable *callees, uint32_t required,
+                         uint32_t flag)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, callees);
+    for (void *key = NULL; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        const Callee *callee = key;
+        for (guint i = 0; i < callee->targets->len; i++) {
+            ScanFunction *function = &g_array_index(findings->scan->functions, ScanFunction,
+                                                    target_of(findings, callee, i));
+            if ((function->flags & required) == required)
+                function->flags |= flag;
+        }
+    }
+}
+
 void findings_number(Findings *findings, const GPtrArray *missing)
 {
     Scan *scan = findings->scan;
@@ -76,14 +97,8 @@ void findings_number(Findings *findings, const GPtrArray *missing)
         }
         g_array_append_val(scan->functions, function);
     }
-    GHashTableIter taken;
-    g_hash_table_iter_init(&taken, findings->taken);
-    for (void *key = NULL; g_hash_table_iter_next(&taken, &key, NULL);) {
-        const Callee *callee = key;
-        for (guint i = 0; i < callee->targets->len; i++)
-            g_array_index(scan->functions, ScanFunction, target_of(findings, callee, i)).flags |=
-                SCAN_ADDRESS_TAKEN;
-    }
+    flag_targets(findings, findings->taken, 0, SCAN_ADDRESS_TAKEN);
+    flag_targets(findings, findings->computing, SCAN_SYSTEM, SCAN_ONLY_COMPUTES);
     scan->main = only_target_of(findings, findings->main);
     if (scan->main != NO_ID && !(scan_function(scan, scan->main)->flags & SCAN_HAS_SYMBOL))
         g_array_index(scan->functions, ScanFunction, scan->main).name = "::main";

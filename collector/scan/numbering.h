@@ -16,8 +16,9 @@ typedef struct {
 typedef struct {
     Scan *scan; /* borrowed */
     GArray *functions, *calls;
-    GHashTable *taken;  /* the Callees whose address is taken */
-    const Callee *main; /* or NULL */
+    GHashTable *taken;     /* the Callees whose address is taken */
+    GHashTable *computing; /* those that only compute, if it is libc that defines them */
+    const Callee *main;    /* or NULL */
 } Findings;
 
 Findings findings_new(Scan *scan);

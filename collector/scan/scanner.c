@@ -116,6 +116,8 @@ static void describe_libc_call(Scanner *scanner, size_t module, const FlowCall *
         found->call.object = variable_in(scanner, &scanner->modules[module], first);
     if (libc->passes != NO_ARGUMENT)
         found->passed = function_in(scanner, module, flow->arguments[libc->passes]);
+    if (libc->only_computes)
+        g_hash_table_add(scanner->findings.computing, (Callee *)found->callee);
     if (libc->starts_main && module == 0)
         scanner->findings.main = found->passed;
 }

@@ -20,12 +20,23 @@ static bool reports_overrun(const Scan *scan, const ScanCall *call)
            g_str_has_prefix(scan_function(scan, targets.ids[0])->name, "::__stack_chk_fail");
 }
 
+/* Only a price on instructions or on its functions could be due within such a call. */
+static bool is_free_computation(const Scan *scan, const Tariff *tariff, const ScanCall *call)
+{
+    const ScanTargets targets = scan_targets(scan, call);
+    bool is_free = !tariff->prices_instructions && !tariff->functions;
+    for (uint32_t i = 0; i < targets.count && is_free; i++)
+        is_free = scan_function(scan, targets.ids[i])->flags & SCAN_ONLY_COMPUTES;
+    return is_free;
+}
+
 CallPrice callees_price(const Scan *scan, const Tariff *tariff, const ScanCall *call)
 {
     if (tariff->site != NO_ID)
         return (CallPrice){.price = call == scan_call(scan, tariff->site)};
     if (call->boundary == NO_ID)
-        return (CallPrice){.covers_callee = reports_overrun(scan, call)};
+        return (CallPrice){.covers_callee = reports_overrun(scan, call) ||
+                                            is_free_computation(scan, tariff, call)};
     CallPrice price = tariff->boundaries[call->boundary];
     price.covers_callee &= stays_in_system(scan, call);
     return price;

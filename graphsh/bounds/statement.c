@@ -283,9 +283,42 @@ Statement *statement_for_site(const StaticGraph *graph, ScanFunctionId root, Sca
     return statement_new(bounds, &root, 1, NULL, NULL);
 }
 
+/* The most that any of the variables that are left can be. */
+static double greatest_possible(const Statement *statement)
+{
+    double greatest = 0;
+    FOR_EACH(StatementVariable, variable, statement->variables) {
+        if (variable->is_assumed)
+            continue;
+        const Parametric parametric = parametric_of(variable->variable);
+        if (variable->kind || parametric.reading >= READ_INT64)
+            return INFINITY;
+        const bool is_signed = reading_is_signed(parametric.reading) && !parametric.subtracted;
+        greatest = MAX(greatest, is_signed ? INT32_MAX : UINT32_MAX);
+    }
+    return greatest;
+}
+
 double statement_range_within(const Statement *statement, double limit, bool is_strict)
 {
     const Ceiling ceiling = {statement->bound.most, limit, is_strict, !statement->unit};
-    const double greatest = greatest_within(&ceiling);
-    return MIN(greatest, statement->variable_limit);
+    const double greatest = fmin(greatest_within(&ceiling), statement->variable_limit);
+    return greatest >= greatest_possible(statement) ? INFINITY : greatest;
+}
+
+char *statement_spell_range(const Statement *statement, double greatest)
+{
+    GString *text = g_string_new(NULL);
+    FOR_EACH(StatementVariable, variable, statement->variables)
+        if (!variable->is_assumed)
+            g_string_append_printf(text, "%s%s", text->len ? ", " : "", variable->name);
+    g_string_append_printf(text, " <= %.0f", greatest);
+    return g_string_free(text, false);
+}
+
+char *statement_spell_condition(const Statement *statement)
+{
+    return isinf(statement->variable_limit)
+               ? NULL
+               : statement_spell_range(statement, statement->variable_limit);
 }

@@ -44,3 +44,8 @@ static inline bool statement_is_proved(const Statement *statement)
 /* The greatest value up to which all the variables that are left may go, for the bound to stay
  * within a limit: INFINITY if there is no such value, and -1 if even 0 is too much. */
 double statement_range_within(const Statement *statement, double limit, bool is_strict);
+
+/* "arg1, arg2 <= 7", of the variables that are left, for g_free(). */
+char *statement_spell_range(const Statement *statement, double greatest);
+/* The range within which no counter overflows, or NULL if there is no such limit. */
+char *statement_spell_condition(const Statement *statement);

@@ -50,8 +50,14 @@ static bool does_nothing_else(const Scan *scan, Role role)
     return role != ROLE_FORK && role != ROLE_THREAD_EXIT && role != ROLE_OTHER;
 }
 
-static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles)
+static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles, GError **error)
 {
+    if (scan->boundaries->len == 0) {
+        fail(error,
+             "the scan knows no boundary, as in a stripped static program, so it cannot count %s",
+             name);
+        return NULL;
+    }
     Tariff *tariff = tariff_new(scan, name);
     for (uint32_t i = 0; i < scan->boundaries->len; i++) {
         const Role role = scan_boundary(scan, i)->role;
@@ -147,7 +153,7 @@ Tariff *tariff_for_metric(const StaticGraph *graph, const char *metric, const Pr
     const Scan *scan = static_graph_scan(graph);
     for (size_t i = 0; i < G_N_ELEMENTS(COUNTS); i++)
         if (g_ascii_strcasecmp(metric, COUNTS[i].name) == 0)
-            return count_roles(scan, COUNTS[i].name, COUNTS[i].roles);
+            return count_roles(scan, COUNTS[i].name, COUNTS[i].roles, error);
     if (g_ascii_strcasecmp(metric, "instructions") == 0)
         return count_instructions(scan);
     if (g_ascii_strcasecmp(metric, "cost") != 0)

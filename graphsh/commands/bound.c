@@ -9,6 +9,7 @@
 
 enum { METRIC, PATTERN, OP, NUMBER };
 enum { ASSUME, EACH };
+enum { MAX_FORMULA_LETTERS = 80 };
 
 typedef struct {
     const StaticGraph *graph;
@@ -45,27 +46,34 @@ static Statement *state_bound(const Subject *subject, const Arguments *arguments
                          subject->functions->len, arguments->options[ASSUME], error);
 }
 
+/* The next that is between terms, and not in an exponent; or NULL. */
+static const char *next_plus(const char *text)
+{
+    const char *plus = strchr(text, '+');
+    return plus && plus[-1] == 'e' ? strchr(plus + 1, '+') : plus;
+}
+
+/* For reading, a long formula with unknowns is cut after a term. JSON and CSV have all of it. */
+static char *shorten_formula(const Statement *statement)
+{
+    const char *formula = statement->formula;
+    const char *rest = statement->unknowns && strlen(formula) > MAX_FORMULA_LETTERS
+                           ? next_plus(formula + MAX_FORMULA_LETTERS)
+                           : NULL;
+    if (!rest)
+        return g_strdup(formula);
+    unsigned terms = 0;
+    for (const char *at = rest; at; at = next_plus(at + 1))
+        terms++;
+    return g_strdup_printf("%.*s+(%u more term%s, in --json)", (int)(rest - formula), formula,
+                           terms, plural(terms));
+}
+
 static void append_formula(GString *text, const Statement *statement)
 {
-    g_string_append_printf(text, "at most %s%s%s", statement->formula, statement->unit ? " " : "",
+    g_autofree char *formula = shorten_formula(statement);
+    g_string_append_printf(text, "at most %s%s%s", formula, statement->unit ? " " : "",
                            statement->unit ?: "");
-}
-
-/* "arg1, arg2 <= 7" */
-static char *spell_range(const Statement *statement, double greatest)
-{
-    GString *text = g_string_new(NULL);
-    FOR_EACH(StatementVariable, variable, statement->variables)
-        if (!variable->is_assumed)
-            g_string_append_printf(text, "%s%s", text->len ? ", " : "", variable->name);
-    g_string_append_printf(text, " <= %.0f", greatest);
-    return g_string_free(text, false);
-}
-
-static char *spell_condition(const Statement *statement)
-{
-    return isinf(statement->variable_limit) ? NULL
-                                            : spell_range(statement, statement->variable_limit);
 }
 
 static char *spell_variable(const StatementVariable *variable)
@@ -89,7 +97,7 @@ static json_t *describe(const Statement *statement)
                                                    : parameters,
                               entry);
     }
-    g_autofree char *condition = spell_condition(statement);
+    g_autofree char *condition = statement_spell_condition(statement);
     return json_pack("{ss ss sb ss? so so so}", "formula", statement->formula, "unit",
                      statement->unit ?: "count", "proved", statement_is_proved(statement),
                      "condition", condition, "unknowns", unknowns, "assumptions", assumptions,
@@ -115,7 +123,7 @@ static void print_statement(const Subject *subject, const Statement *statement)
         g_string_append_printf(line, "any of %u functions", subject->functions->len);
     g_string_append(line, ": ");
     append_formula(line, statement);
-    g_autofree char *condition = spell_condition(statement);
+    g_autofree char *condition = statement_spell_condition(statement);
     text_print_line("%s (%s%s%s)", line->str,
                     statement->unknowns      ? "not proved"
                     : statement->assumptions ? "if the assumptions hold"
@@ -141,8 +149,9 @@ static void fill_function(const void *data, size_t row, Cell *cells)
     *cells++ = INTEGER_CELL(statement->unknowns);
     *cells++ = TEXT_CELL(static_graph_name(subject->graph, id));
     *cells++ = TEXT_CELL(scan_module(scan, scan_function(scan, id)->module)->name);
-    *cells++ = TEXT_CELL(table_keep(rows->texts, g_steal_pointer(&statement->formula)));
-    *cells = text_cell_or_null(table_keep(rows->texts, spell_condition(statement)));
+    *cells = TEXT_CELL(table_keep(rows->texts, g_strdup(statement->formula)));
+    cells++->shown = table_keep(rows->texts, shorten_formula(statement));
+    *cells = text_cell_or_null(table_keep(rows->texts, statement_spell_condition(statement)));
 }
 
 static void print_each(const Subject *subject)
@@ -195,9 +204,10 @@ static bool read_budget(Budget *budget, const char *text, const Tariff *tariff, 
 static char *spell_finding(const Statement *statement, double greatest, const char *range)
 {
     const bool has_passed = isinf(greatest) && !statement->unknowns;
-    GString *text = g_string_new(!has_passed              ? "not proved: "
-                                 : statement->assumptions ? "true if the assumptions hold: "
-                                                          : "proved: ");
+    GString *text =
+        g_string_new(!has_passed              ? "not proved: "
+                     : statement->assumptions ? "not proved, but true if the assumptions hold: "
+                                              : "proved: ");
     append_formula(text, statement);
     if (statement->unknowns)
         g_string_append_printf(text, ", with %u unknown%s", statement->unknowns,
@@ -223,7 +233,7 @@ static bool run_prove(Shell *shell, const Arguments *arguments, GError **error)
     const double greatest =
         statement_range_within(statement, budget.limit, !(budget.allowed & EQUAL));
     g_autofree char *range =
-        greatest < 0 || isinf(greatest) ? NULL : spell_range(statement, greatest);
+        greatest < 0 || isinf(greatest) ? NULL : statement_spell_range(statement, greatest);
     g_autofree char *finding = spell_finding(statement, greatest, range);
     g_autofree char *text =
         g_strdup_printf("%s %s %s", subject.tariff->name, arguments->at[PATTERN].word, budget_text);

@@ -25,12 +25,14 @@ static json_t *describe_node(const NodeRows *rows, const StaticNode *node)
         g_autofree char *text = static_nodes_describe_send(rows->graph, send);
         json_array_append_new(sends, json_string(text));
     }
-    return json_pack(
-        "{s:s, s:s?, s:b, s:s, s:b, s:o, s:o, s:I, s:o}", "name", node->name, "routine",
-        node->routine == NO_ID ? NULL : static_graph_name(rows->graph, node->routine), "is_process",
-        node->is_process, "instances", node->instances, "proved", static_node_is_proved(node),
-        "creators", creators, "sends", sends, "pointer_sends", (json_int_t)node->pointer_sends,
-        "ran", rows->has_traces ? json_boolean(node->ran) : json_null());
+    g_autofree char *condition = node->made ? statement_spell_condition(node->made) : NULL;
+    return json_pack("{s:s, s:s?, s:b, s:s, s:b, s:s?, s:o, s:o, s:I, s:o}", "name", node->name,
+                     "routine",
+                     node->routine == NO_ID ? NULL : static_graph_name(rows->graph, node->routine),
+                     "is_process", node->is_process, "instances", node->instances, "proved",
+                     static_node_is_proved(node), "condition", condition, "creators", creators,
+                     "sends", sends, "pointer_sends", (json_int_t)node->pointer_sends, "ran",
+                     rows->has_traces ? json_boolean(node->ran) : json_null());
 }
 
 static void fill_node(const void *data, size_t row, Cell *cells)

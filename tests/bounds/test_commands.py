@@ -1,5 +1,7 @@
 """`bound` and `prove`, on functions whose bounds can be read from their source."""
 
+import re
+
 import pytest
 
 import harness
@@ -47,6 +49,12 @@ def test_all_that_is_unresolved_within_a_function_of_libc_is_one_unknown(scanned
     assert bound["formula"] == "call1" and bound["unknowns"][0]["place"].endswith("puts")
 
 
+def test_copying_takes_no_lock_but_its_instructions_still_count(scanned):
+    locks, instructions = harness.graphsh_json(
+        scanned, "bound locks copy_and_compare; bound instructions copy_and_compare")
+    assert (locks["formula"], locks["proved"], instructions["proved"]) == ("0", True, False)
+
+
 def test_a_counter_that_could_overflow_gives_a_condition(scanned):
     bound, = harness.graphsh_json(scanned, "bound locks inclusive")
     assert (bound["formula"], bound["condition"]) == ("arg1+1", f"arg1 <= {2**32 - 2}")
@@ -60,6 +68,17 @@ def test_a_supplied_value_is_shown_as_an_assumption(scanned):
     assert (bound["formula"], bound["proved"], bound["unknowns"]) == ("5", False, [])
     assert [(one["name"], one["value"]) for one in bound["assumptions"]] == [("call1", 4)]
     assert "assumed: call1 <= 4" in harness.graphsh(scanned, "-e", command).stdout
+    said = harness.graphsh(scanned, "-e", "prove locks call_back <= 5 --assume call1=4").stdout
+    assert "not proved, but true if the assumptions hold" in said
+
+
+def test_a_long_formula_with_unknowns_is_cut_only_for_reading(scanned):
+    whole = harness.graphsh_json(scanned, "bound locks call_back_often")[0]["formula"]
+    assert whole.count("+") == 19
+    for option in "", "--each":
+        said = harness.graphsh(scanned, "-e", f"bound locks call_back_often {option}").stdout
+        shown, more = re.search(r"(\S+)\+\((\d+) more terms", said).groups()
+        assert whole.startswith(shown + "+") and shown.count("+") + int(more) == 19
 
 
 def test_a_model_prices_instructions_by_class(scanned, tmp_path):
@@ -80,6 +99,9 @@ def test_a_price_for_a_call_covers_it_and_one_for_its_bytes_is_unknown(scanned, 
 @pytest.mark.parametrize("words, passed, proved, holds_for", [
     ("fixed_table <= 13", True, True, None), ("fixed_table < 13", False, False, None),
     ("row <= 100", False, False, "arg1 <= 100"), ("table < 101", False, False, "arg1, arg2 <= 9"),
+    ("row <= 2147483647", True, True, None),
+    ("row < 2147483647", False, False, "arg1 <= 2147483646"),
+    ("inclusive <= 1e12", False, False, "arg1 <= 4294967294"),
     ("call_back <= 9", False, False, "call1 <= 8"),
     ("call_back <= 9 --assume call1=8", True, False, None)])
 def test_prove_passes_only_for_all_inputs_and_else_gives_the_range(scanned, words, passed, proved,

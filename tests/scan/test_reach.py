@@ -120,3 +120,14 @@ def test_a_missing_scan_or_function_is_explained(recorded):
                                                     status=2).stderr
     assert "no function of the scan matches nothing" in harness.graphsh(
         *recorded, "-e", "reach nothing", status=2).stderr
+
+
+@pytest.mark.parametrize("line", [
+    "gcc -O2 -fcf-protection=none -mindirect-branch=thunk",
+    "gcc -O2 -fcf-protection=none -mindirect-branch=thunk-inline", "clang -O2 -mretpoline"])
+def test_a_retpoline_is_an_unresolved_call_and_no_return(tmp_path, line):
+    files = [scan_alone(build(line, "retpolines.c", tmp_path), tmp_path)]
+    for function in "calls", "jumps":
+        report, bound = ask(files, f"reach {function} --locks", f"bound locks {function}")
+        assert locks_in(report) == {"hooked": "indirect"} and report["unresolved"] > 0
+        assert not bound["proved"]

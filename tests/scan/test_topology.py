@@ -33,3 +33,16 @@ def test_nodes_that_never_ran_are_marked_and_pointers_leave_a_count_open(tmp_pat
         "::spare": ("1", True, False), "::early": ("?", False, True), "::fork": ("1", True, False)}
     harness.graphsh(*files, "-e", f"topology --static --picture {tmp_path}/map.svg")
     assert Page(tmp_path / "map.svg").text.count("never ran") == 2
+
+
+def test_a_count_whose_counter_could_overflow_has_its_condition(tmp_path):
+    (tmp_path / "p.c").write_text("""#include <pthread.h>
+        void *work(void *unused) { return unused; }
+        int main(int last, char **words) {
+            static pthread_t thread;
+            for (unsigned i = 0; i <= (unsigned)last; i++)
+                pthread_create(&thread, NULL, work, words);
+        }""")
+    harness.run("gcc", "-O1", tmp_path / "p.c", "-o", tmp_path / "p")
+    node = nodes_of([scan(tmp_path / "p", tmp_path)])["::work"]
+    assert (node["instances"], node["condition"]) == ("arg1+1", f"arg1 <= {2**32 - 2}")

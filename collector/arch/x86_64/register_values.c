@@ -220,3 +220,11 @@ bool operation_is_trap(const Operation *operation)
 {
     return operation->bytes[0] == 0xf4 || memcmp(operation->bytes, "\x0f\x0b", 2) == 0;
 }
+
+/* After the call comes a loop that catches speculation: pause and lfence. */
+bool code_is_retpoline(const uint8_t *code, size_t size)
+{
+    static const uint8_t trap[] = {0xf3, 0x90, 0x0f, 0xae, 0xe8};
+    return size >= NEAR_JUMP_BYTES + sizeof trap && code[0] == 0xe8 &&
+           memcmp(code + NEAR_JUMP_BYTES, trap, sizeof trap) == 0;
+}

@@ -57,3 +57,7 @@ bool register_values_find_virtual(const RegisterValues *values, RegisterValue ta
 
 /* Whether nothing runs after it: ud2 or hlt. */
 bool operation_is_trap(const Operation *operation);
+
+/* Whether the code begins with a retpoline: a call whose callee replaces its return address, so
+ * that what looks like a return is a jump through a pointer. */
+bool code_is_retpoline(const uint8_t *code, size_t size);

@@ -3,6 +3,7 @@
 #include "subject.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -83,10 +84,24 @@ SUBJECT void call_back(void (*callback)(void))
     once();
 }
 
+#define FOUR_TIMES(call) (call, call, call, call)
+
+SUBJECT void call_back_often(void (*callback)(void))
+{
+    FOUR_TIMES(FOUR_TIMES(callback()));
+    FOUR_TIMES(callback());
+}
+
 SUBJECT void guarded(void)
 {
     char text[16] = "";
     sink = (unsigned)write(1, text, 0);
+}
+
+SUBJECT void copy_and_compare(char *to, const char *from, size_t size)
+{
+    memcpy(to, from, size);
+    sink = (unsigned)strcmp(to, from);
 }
 
 SUBJECT void greet(void)
