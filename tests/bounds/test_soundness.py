@@ -22,7 +22,7 @@ def test_seeded_programs_keep_within_their_bounds_and_most_loops_are_resolved(tm
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_random_assembly_keeps_within_its_bounds_however_it_wraps(tmp_path, seed):
-    score = judging.judge_assembly(tmp_path, seed, count=400)
+    score = judging.judge_assembly(tmp_path, seed, count=500)
     assert score.excesses == [] and score.calls > 400
 
 
