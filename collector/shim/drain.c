@@ -109,7 +109,7 @@ static size_t move_plain_events(const Drain *drain, const RingReader *reader, Ev
     TraceEvent *const first = batch->events + batch->count, *event = first;
     CallId calls = 0;
     for (; event < first + most; event++, slot++) {
-        __builtin_prefetch((const Slot *)slot + SLOTS_AHEAD);
+        slot_prefetch_ahead((const Slot *)slot);
         const uint64_t ticks = slot->time;
         const uint8_t kind = slot->kind;
         const uint16_t boundary = slot->boundary;

@@ -3,8 +3,14 @@
 
 #include "collector/shim/ring_notes.h"
 
-/* The slots are in the cache of the processor that wrote them, and are fetched this early. */
-enum { SLOTS_AHEAD = 48 };
+/* The slots are in the cache of the processor that wrote them, so they are fetched early. They are
+ * fetched for one use: a copy that stayed in this processor's caches would hold the thread up when
+ * it next wrote there, by as much as all the rest of a call costs. */
+G_ALWAYS_INLINE static inline void slot_prefetch_ahead(const Slot *slot)
+{
+    enum { SLOTS_AHEAD = 48 };
+    __builtin_prefetch(slot + SLOTS_AHEAD, 0, 0);
+}
 
 static inline Slot reader_slot(const RingReader *reader, uint64_t position)
 {
@@ -16,7 +22,7 @@ static inline Slot reader_slot(const RingReader *reader, uint64_t position)
 
 G_ALWAYS_INLINE static inline void reader_prefetch(const RingReader *reader, uint64_t position)
 {
-    __builtin_prefetch(&reader->ring->slots[(position + SLOTS_AHEAD) % RING_SLOTS]);
+    slot_prefetch_ahead(&reader->ring->slots[position % RING_SLOTS]);
 }
 
 /* Returns the slots that the note takes, or 0 if it cannot be one. */
