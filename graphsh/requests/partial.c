@@ -91,7 +91,8 @@ typedef struct {
     const Bitset *hidden_locks; /* by process */
     const Bitset *contacts;     /* by invocation */
     GHashTable *indexes;
-    GArray *all; /* RequestRoute */
+    GArray *all;             /* RequestRoute */
+    RequestRoute *processes; /* each one's routes together */
 } Routes;
 
 static bool has_hidden_locks(const Routes *routes, const Request *request)
@@ -114,6 +115,11 @@ static bool meets_worker(const Routes *routes, const RequestWork *work, RequestI
             return true;
     }
     return false;
+}
+
+static RequestRoute *all_of_process(const Routes *routes, const Request *request)
+{
+    return &routes->processes[evidence_process_of(routes->evidence, request->first_read)];
 }
 
 static RequestRoute *find_route(const Routes *routes, const Request *request)
@@ -142,11 +148,18 @@ static void count_hand_offs(const Routes *routes, const RequestWork *work)
             continue;
         RequestRoute *route = find_route(routes, request);
         route->seen++;
+        all_of_process(routes, request)->seen++;
         route->is_notified |= link && tree_role_of(evidence->tree, link->effect) == ROLE_RECEIVE;
     }
 }
 
-/* Recorded locks would show where a thread that never paused over a request had queued it. */
+static bool often_hands_off(const RequestRoute *route)
+{
+    return route->seen > route->count / REQUESTS_PER_HAND_OFF;
+}
+
+/* Recorded locks would show where a thread that never paused over a request had queued it. A route
+ * that few requests took, such as that of a connection's first, is judged by its process. */
 static bool may_be_partial(const Routes *routes, const RequestWork *work, RequestId id)
 {
     const Request *request = &routes->evidence->requests[id];
@@ -154,7 +167,9 @@ static bool may_be_partial(const Routes *routes, const RequestWork *work, Reques
     if (request->threads > 1 || !(was_put_aside || has_hidden_locks(routes, request)))
         return false;
     const RequestRoute *route = find_route(routes, request);
-    return route->is_notified || route->seen > route->count / REQUESTS_PER_HAND_OFF ||
+    return route->is_notified || often_hands_off(route) ||
+           (route->count < REQUESTS_PER_HAND_OFF &&
+            often_hands_off(all_of_process(routes, request))) ||
            meets_worker(routes, work, id);
 }
 
@@ -164,12 +179,15 @@ void partial_requests_mark(const Evidence *evidence, const RequestWork *work)
     g_autoptr(Bitset) contacts = find_worker_contacts(evidence, hidden_locks);
     g_autoptr(GHashTable) indexes = id_table_new();
     g_autoptr(GArray) all = ARRAY_OF(RequestRoute);
-    const Routes routes = {evidence, hidden_locks, contacts, indexes, all};
+    g_autofree RequestRoute *processes = g_new0(RequestRoute, evidence->processes);
+    const Routes routes = {evidence, hidden_locks, contacts, indexes, all, processes};
     count_hand_offs(&routes, work);
     if (all->len == 0)
         return;
-    for (RequestId id = 0; id < evidence->request_count; id++)
+    for (RequestId id = 0; id < evidence->request_count; id++) {
         find_route(&routes, &evidence->requests[id])->count++;
+        all_of_process(&routes, &evidence->requests[id])->count++;
+    }
     for (RequestId id = 0; id < evidence->request_count; id++) {
         Request *request = &evidence->requests[id];
         request->may_be_partial = may_be_partial(&routes, work, id);

@@ -24,7 +24,7 @@ def follow_all(server, trace):
     return [(request, Followed(traces, request).names) for request in requests]
 
 
-def application_behind_a_mailbox(is_locked):
+def application_behind_a_mailbox(is_locked, second_read="read"):
     """In each round thread 0 reads two requests, and wakes thread 1 for the first alone."""
     server = Trace()
     at, ends = server.same_stack, connections(server, 2)
@@ -33,7 +33,7 @@ def application_behind_a_mailbox(is_locked):
         server.call(at("loop"), "poll", start - 5000, start - 2, 0, 2)
         server.call(at("idle"), "poll", start - 5000, start + 40, 0, 1, thread=1)
         for number, end in enumerate(ends):
-            server.recv(at("read"), start + 10 * number, end, 30)
+            server.recv(at(second_read if number else "read"), start + 10 * number, end, 30)
             if is_locked:
                 hold(server, "post", start + 10 * number + 1, MAILBOX, 0)
             if number == 0:
@@ -63,6 +63,11 @@ def test_with_no_lock_to_show_the_post_it_is_partial_and_explain_prefers_another
     assert len(explain([trace], tmp_path / "page.svg").threads) == 2
     assert "unseen" in explain([trace], tmp_path / "page.svg", 1).text
     assert "unseen" in harness.graphsh(trace, "-e", "follow 1 R").stderr
+
+
+def test_it_is_partial_also_if_it_is_read_from_a_stack_that_few_requests_have(trace):
+    followed = follow_all(application_behind_a_mailbox(False, second_read="handshake"), trace)
+    assert [request["partial"] for request, _ in followed] == [False, True] * 4
 
 
 def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace):
