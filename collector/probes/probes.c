@@ -91,16 +91,13 @@ static void account_for_refusals(Answering *answering, const ListedModule *liste
 /* The loader may apply these after the probes are in. */
 static bool has_text_relocations(ElfImage *image)
 {
-    FOR_EACH(const Elf64_Phdr, segment, image_segments(image)) {
-        if (segment->p_type != PT_DYNAMIC)
-            continue;
-        g_autoptr(GArray) entries =
-            image_read_array(image, segment->p_vaddr, segment->p_filesz, sizeof(Elf64_Dyn));
-        FOR_EACH(const Elf64_Dyn, entry, entries)
-            if (entry->d_tag == DT_TEXTREL ||
-                (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
-                return true;
-    }
+    g_autoptr(GArray) entries = image_read_dynamic(image);
+    if (!entries)
+        return false;
+    FOR_EACH(const Elf64_Dyn, entry, entries)
+        if (entry->d_tag == DT_TEXTREL ||
+            (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
+            return true;
     return false;
 }
 

@@ -48,17 +48,15 @@ static const char *check_dynamic_entry(const ElfImage *image, const Elf64_Dyn *e
 
 static const char *check_dynamic(ElfImage *image)
 {
-    FOR_EACH(const Elf64_Phdr, segment, image_segments(image)) {
-        if (segment->p_type != PT_DYNAMIC)
-            continue;
-        g_autoptr(GArray) entries =
-            image_read_array(image, segment->p_vaddr, segment->p_filesz, sizeof(Elf64_Dyn));
-        FOR_EACH(const Elf64_Dyn, entry, entries)
-            if (entry->d_tag == DT_NULL || check_dynamic_entry(image, entry))
-                return check_dynamic_entry(image, entry);
-        return "its dynamic section has no end";
+    g_autoptr(GArray) entries = image_read_dynamic(image);
+    if (!entries)
+        return NULL;
+    FOR_EACH(const Elf64_Dyn, entry, entries) {
+        const char *damage = check_dynamic_entry(image, entry);
+        if (damage || entry->d_tag == DT_NULL)
+            return damage;
     }
-    return NULL;
+    return "its dynamic section has no end";
 }
 
 const char *elf_damage_find(int fd)

@@ -131,6 +131,17 @@ GArray *image_read_array(ElfImage *image, uint64_t address, uint64_t size, guint
     return array;
 }
 
+/* Of several such segments, the loader takes the last. */
+GArray *image_read_dynamic(ElfImage *image)
+{
+    const Elf64_Phdr *found = NULL;
+    FOR_EACH(const Elf64_Phdr, segment, image->segments)
+        if (segment->p_type == PT_DYNAMIC)
+            found = segment;
+    return found ? image_read_array(image, found->p_vaddr, found->p_filesz, sizeof(Elf64_Dyn))
+                 : NULL;
+}
+
 char *image_read_string(ElfImage *image, uint64_t address, size_t limit)
 {
     g_autoptr(GString) text = g_string_new("");

@@ -36,5 +36,8 @@ bool image_read(ElfImage *image, uint64_t address, void *bytes, size_t size);
 /* As many whole elements as there are within `size` bytes. */
 GArray *image_read_array(ElfImage *image, uint64_t address, uint64_t size, guint element_size);
 
+/* Every Elf64_Dyn of the dynamic segment, those from DT_NULL on too; NULL if there is none. */
+GArray *image_read_dynamic(ElfImage *image);
+
 /* For g_free(). NULL if it has no end within `limit` bytes. */
 char *image_read_string(ElfImage *image, uint64_t address, size_t limit);

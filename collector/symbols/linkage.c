@@ -51,12 +51,7 @@ static const char *string_at(const Linkage *linkage, uint64_t offset)
 
 static GArray *read_dynamic(ElfImage *image)
 {
-    Elf64_Phdr found = {0};
-    const GArray *segments = image_segments(image);
-    FOR_EACH(const Elf64_Phdr, segment, segments)
-        if (segment->p_type == PT_DYNAMIC)
-            found = *segment;
-    GArray *entries = image_read_array(image, found.p_vaddr, found.p_filesz, sizeof(Elf64_Dyn));
+    GArray *entries = image_read_dynamic(image) ?: ARRAY_OF(Elf64_Dyn);
     guint count = 0;
     while (count < entries->len && g_array_index(entries, Elf64_Dyn, count).d_tag != DT_NULL)
         count++;
