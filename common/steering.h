@@ -43,8 +43,8 @@ typedef enum {
     ACTION_RETAKE,    /* of that wait's mutex */
     ACTION_SIGNAL,
     ACTION_ACCEPT,
-    ACTION_CREATE, /* its object is the new thread, or NO_ID if that made no call */
-    ACTION_FORK,   /* likewise */
+    ACTION_CREATE, /* its object is the new thread */
+    ACTION_FORK,   /* likewise, or NO_ID if the child made no call */
     ACTION_UNLOCK, /* never a step */
 } Action;
 
@@ -93,7 +93,8 @@ typedef struct {
     bool is_destroyed;
 } SteeredObject;
 
-/* By the trace's ThreadId. Each has a cache line, since it is written at every step. */
+/* By the trace's ThreadId, followed by those that were created but never ran. Each has a cache
+ * line, since it is written at every step. */
 typedef struct {
     uint64_t start_ns;
     uint32_t image;

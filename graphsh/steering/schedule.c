@@ -170,11 +170,22 @@ static Outcome find_outcome(Action action, const TraceCall *call)
     return action >= ACTION_CREATE ? OUTCOME_SUCCEEDS : OUTCOME_NEVER_RETURNS;
 }
 
+/* The recording may end before a new thread is first scheduled. It then has no steps, and like any
+ * thread that has not exited, it is held at its next call. */
+static ThreadId add_unstarted_thread(Scheduler *scheduler, ThreadId creator)
+{
+    const SteeredThread thread = {.image = thread_at(scheduler, creator)->image};
+    g_ptr_array_add(scheduler->steps, ARRAY_OF(Step));
+    return g_array_append_val(scheduler->file->threads, thread)->len - 1;
+}
+
 /* Sets the step's object, and returns whether the call is steered. */
 static bool find_object(Scheduler *scheduler, InvocationId id, const TraceCall *call, Step *step)
 {
     if (step->action >= ACTION_CREATE) {
         step->object = id_table_get(scheduler->children, step->call, 0);
+        if (step->object == NO_ID && step->action == ACTION_CREATE)
+            step->object = add_unstarted_thread(scheduler, call->thread);
         return true;
     }
     if (step->action == ACTION_ACCEPT) {

@@ -81,14 +81,20 @@ def test_a_file_of_locks_may_be_saved_in_other_ways(wayward, trace, tmp_path):
 
 def test_a_rare_failure_happens_on_every_replay_and_under_gdb(program, trace):
     overdraft, aborted = program(PROGRAMS / "overdraft.c"), 128 + signal.SIGABRT
-    assert any(harness.record(trace, overdraft, status=None).returncode == aborted
-               for _ in range(5000))
+    harness.record(trace, overdraft, "unlucky", status=aborted)
     for _ in range(ROUNDS):
         assert "balance >= 0" in replay(trace, overdraft, status=aborted).stderr
     debugged = replay(trace, "gdb", "-nx", "-batch", "-ex", "tbreak pay", "-ex", "run", "-ex",
                       "continue", "-ex", "backtrace", "--args", overdraft)
     assert "SIGABRT" in debugged.stdout and "in pay" in debugged.stdout
     assert is_whole(debugged.stderr), debugged.stderr
+
+
+def test_a_thread_that_had_not_started_when_the_recording_ended_is_held(program, trace):
+    unstarted = program(PROGRAMS / "unstarted.c")
+    assert harness.record(trace, unstarted, "late").stdout == "main\n"
+    result = replay(trace, unstarted, "prompt")
+    assert result.stdout == "main\n" and is_whole(result.stderr), result.stderr
 
 
 def test_threads_end_as_they_did(program, trace):

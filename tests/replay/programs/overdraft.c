@@ -1,5 +1,6 @@
 // Ten threads each make one payment, at times that differ from run to run. The account is overdrawn
-// only if all three withdrawals take its lock before any deposit does: one order in 120.
+// only if all three withdrawals take its lock before any deposit does: one order in 120. Given any
+// argument, the deposits never come, so that a test need not wait for that order.
 #include "jitter.h"
 
 #include <assert.h>
@@ -8,13 +9,15 @@
 enum { PAYMENTS = 10, ARRIVAL_US = 10000 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int balance = 250;
-static _Atomic int created;
+static _Atomic int created, is_unlucky;
 
 static void *pay(void *amount)
 {
     while (created < PAYMENTS) // Else the failure could end the program before main's last step.
         usleep(100);
-    usleep(random_below(ARRIVAL_US));
+    do
+        usleep(random_below(ARRIVAL_US));
+    while (is_unlucky && *(int *)amount > 0);
     pthread_mutex_lock(&lock);
     balance += *(int *)amount;
     assert(balance >= 0);
@@ -22,8 +25,9 @@ static void *pay(void *amount)
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    is_unlucky = argc > 1 && *argv[1];
     static int amounts[PAYMENTS] = {100, -100, 100, 100, -100, 100, 100, -100, 100, 100};
     pthread_t threads[PAYMENTS];
     for (int i = 0; i < PAYMENTS; i++, created++)
