@@ -1,5 +1,6 @@
 """Runs Heddle's programs, and the programs that they trace, for tests and benchmarks."""
 
+import collections
 import contextlib
 import json
 import os
@@ -19,6 +20,10 @@ VIZ = BUILD / "bin/heddle-viz"
 SHIM = BUILD / "lib/libheddle.so"
 TIMEOUT_S = 60
 WITHOUT_BPF = "setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin"
+PORTS = range(61000, 65536)  # above Linux's default ip_local_port_range
+
+_ports_to_try = iter(PORTS)
+_port_claims = collections.deque(maxlen=64)  # Older ones' servers have bound them or ended.
 
 DEFAULT_BUILD_LINES = {
     ".c": "gcc -O2 -g -pthread $SRC -o $OUT -ldl",
@@ -44,6 +49,18 @@ def stop(process, signal_number=signal.SIGTERM):
     """Signals a started() process alone, and returns its exit status."""
     process.send_signal(signal_number)
     return process.wait(TIMEOUT_S)
+
+
+@contextlib.contextmanager
+def suspended(process):
+    """Holds a started() process stopped. Its threads run on for a while after the signal is sent,
+    so this waits until all have stopped."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def run(*command, status=0, input="", timeout=TIMEOUT_S, **options):
@@ -128,9 +145,20 @@ def wait_for(condition, what="the condition", timeout=TIMEOUT_S):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free until a server binds it. The kernel gives none of PORTS to a socket
+    that names no port, and tests that run at once claim theirs by binding an abstract address."""
+    for port in _ports_to_try:
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0heddle-tests-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+        else:
+            _port_claims.append(claim)
+            return port
+    raise AssertionError("every port has been used")
 
 
 def tcp_sockets(pid="self"):

@@ -246,8 +246,8 @@ def test_a_program_whose_recording_has_ended_can_be_attached_to(program, trace, 
                  "steps") as heddle:
         step(heddle, "l")
         harness.wait_for(lambda: harness.info(first)["complete"], "the recording to end")
-        pids = [image["pid"] for image in harness.info(first)["images"]]
-        with attached(pids[0], trace, "--verify-stacks") as calls:
+        [pid] = Path(f"/proc/{heddle.pid}/task/{heddle.pid}/children").read_text().split()
+        with attached(pid, trace, "--verify-stacks") as calls:
             step(heddle, "l")
     assert len(under(calls, "probe_lock", LOCK)) == 1
 

@@ -185,11 +185,9 @@ def test_job_control_stops_the_program_until_it_is_continued(scenes, trace):
 def test_a_stalled_heddle_lets_the_program_go_on_and_counts_the_loss(scenes, trace):
     with playing(trace, scenes, "prompted") as process:
         process.stdout.readline()
-        process.send_signal(signal.SIGSTOP)
-        harness.wait_for(lambda: status_field(process.pid, "State") == "T")
-        prompt(process)
-        process.stdout.readline()
-        process.send_signal(signal.SIGCONT)
+        with harness.suspended(process):
+            prompt(process)
+            process.stdout.readline()
         finish(process)
         assert process.wait() == 0
     assert harness.info(trace)["lost"] == 10

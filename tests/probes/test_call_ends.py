@@ -1,7 +1,6 @@
 """A probed call has its true end, or a bound that is marked as one."""
 
 import os
-import signal
 import subprocess
 from pathlib import Path
 
@@ -147,10 +146,9 @@ def test_an_exit_after_lost_events_gives_only_a_bound(program, trace):
         def go_on():
             os.write(recorder.stdin.fileno(), b"x")
         recorder.stdout.readline()
-        recorder.send_signal(signal.SIGSTOP)
-        go_on()
-        recorder.stdout.readline()
-        recorder.send_signal(signal.SIGCONT)
+        with harness.suspended(recorder):
+            go_on()
+            recorder.stdout.readline()
         harness.wait_for(lambda: harness.info(trace)["lost"], "the gap", 10)
         go_on()
         assert recorder.wait(harness.TIMEOUT_S) == 0

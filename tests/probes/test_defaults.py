@@ -78,8 +78,7 @@ def test_libraries_load_while_heddle_is_stopped(stage):
     with harness.started(*stage.heddle, "/usr/bin/python3", "-I", "-c", script, stdin=PIPE,
                          stdout=PIPE, cwd=stage.folder, **AS_ORDINARY_USER) as heddle:
         heddle.stdout.readline()
-        heddle.send_signal(signal.SIGSTOP)
-        print(file=heddle.stdin, flush=True)
-        assert heddle.stdout.readline() == "7\n"
-        heddle.send_signal(signal.SIGCONT)
+        with harness.suspended(heddle):
+            print(file=heddle.stdin, flush=True)
+            assert heddle.stdout.readline() == "7\n"
         assert heddle.wait(harness.TIMEOUT_S) == 0

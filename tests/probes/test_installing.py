@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from attach.attached import attached, attaching, is_free, states, step, subject
+from attach.attached import attached, attaching, is_free, step, subject
 from record.recorded import Recorded
 
 SOURCE = Path(__file__).parent / "programs/installing.c"
@@ -147,10 +147,8 @@ def test_a_library_is_loaded_though_heddle_is_stopped_and_the_trace_says_so(inst
                                                                             trace):
     with subject(*harness.recorder(trace, "--at", "work"), installing, "prompted",
                  plugin) as heddle:
-        heddle.send_signal(signal.SIGSTOP)
-        harness.wait_for(lambda: states(heddle.pid) == {("T", "0")})
-        assert step(heddle, "c") == "done"
-        heddle.send_signal(signal.SIGCONT)
+        with harness.suspended(heddle):
+            assert step(heddle, "c") == "done"
     assert any("could not reach Heddle" in note["text"] for note in harness.info(trace)["notes"])
 
 

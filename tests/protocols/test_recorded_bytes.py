@@ -4,7 +4,6 @@ import collections
 import contextlib
 import os
 import secrets
-import signal
 import subprocess
 from pathlib import Path
 
@@ -140,10 +139,9 @@ def test_framing_begins_again_after_calls_were_lost(program, tmp_path):
     with (daemon_in(tmp_path) as daemon,
           obedient(program(SOURCE), daemon.environment(), "secrets") as (_, send)):
         send("x" * 32)
-        daemon.process.send_signal(signal.SIGSTOP)
-        for _ in range(1500):
-            send("x" * 32)
-        daemon.process.send_signal(signal.SIGCONT)
+        with harness.suspended(daemon.process):
+            for _ in range(1500):
+                send("x" * 32)
         daemon.status()
         for _ in range(5):
             send("y" * 33)
@@ -166,9 +164,8 @@ def send_with_a_stopped_collector(program, folder, before, during, after=()):
         for row in before:
             send(*row)
             daemon.ctl("snapshot", folder / "snapshot.heddle")  # All so far is framed by now.
-        daemon.process.send_signal(signal.SIGSTOP)
-        send(*during)
-        daemon.process.send_signal(signal.SIGCONT)
+        with harness.suspended(daemon.process):
+            send(*during)
         for row in after:
             send(*row)
         return daemon.stop()
@@ -197,9 +194,8 @@ def test_a_body_that_goes_with_its_head_is_not_copied(program, tmp_path):
           obedient(program(SOURCE), daemon.environment(), "bodies") as (_, order)):
         order("1")
         daemon.ctl("snapshot", tmp_path / "snapshot.heddle")
-        daemon.process.send_signal(signal.SIGSTOP)
-        order("200")
-        daemon.process.send_signal(signal.SIGCONT)
+        with harness.suspended(daemon.process):
+            order("200")
         trace = daemon.stop()
     head = len(b"HTTP/1.1 200 OK\r\nServer: s\r\ncontent-LENGTH: 8000\r\nVary: a\r\n\r\n")
     assert info(trace)["lost"] == 0
@@ -248,11 +244,10 @@ def test_no_payload_is_in_the_trace_the_shared_memory_or_a_core_dump(program, tm
     with (daemon_in(tmp_path, "--paths") as daemon,
           obedient(program(SOURCE), daemon.environment(), "secrets") as (process, send)):
         send(secret)
-        daemon.process.send_signal(signal.SIGSTOP)
-        send(secret)
-        places = {"unread ring": shared_memory(daemon.process.pid),
-                  "program's core": core_of(process.pid, tmp_path)}
-        daemon.process.send_signal(signal.SIGCONT)
+        with harness.suspended(daemon.process):
+            send(secret)
+            places = {"unread ring": shared_memory(daemon.process.pid),
+                      "program's core": core_of(process.pid, tmp_path)}
         trace = daemon.stop()
         places["collector's core"] = core_of(daemon.process.pid, tmp_path)
     places["trace"] = b"".join(chunks(trace.read_bytes()))
@@ -284,13 +279,12 @@ def test_a_child_that_changes_user_has_neither_its_parents_bytes_nor_its_key(pro
     with (daemon_in(tmp_path) as daemon,
           obedient(program(SOURCE), daemon.environment(), "relative") as (parent, send)):
         child = int(parent.stdout.readline())
-        daemon.process.send_signal(signal.SIGSTOP)
-        send(secret)
-        within_reach = shared_memory(daemon.process.pid) + b"".join(
-            read_memory(child, start, end - start)
-            for start, end, permissions, _ in mappings(child) if permissions == "rw-p")
-        parents_keys, own_keys = round_keys(parent.pid), round_keys(child)
-        daemon.process.send_signal(signal.SIGCONT)
+        with harness.suspended(daemon.process):
+            send(secret)
+            within_reach = shared_memory(daemon.process.pid) + b"".join(
+                read_memory(child, start, end - start)
+                for start, end, permissions, _ in mappings(child) if permissions == "rw-p")
+            parents_keys, own_keys = round_keys(parent.pid), round_keys(child)
         trace = daemon.stop()
     assert sum(message["operation"] == "POST" for message in messages(trace)) == 2
     assert all(key in within_reach for key in own_keys), "the search would find a key"

@@ -1,6 +1,5 @@
 """Whatever goes wrong, the program goes on and no call is lost in silence."""
 
-import contextlib
 import os
 import resource
 import signal
@@ -34,14 +33,6 @@ def finish(process):
     return said
 
 
-@contextlib.contextmanager
-def stopped(process):
-    process.send_signal(signal.SIGSTOP)
-    os.waitpid(process.pid, os.WUNTRACED)
-    yield
-    process.send_signal(signal.SIGCONT)
-
-
 @pytest.mark.parametrize("rounds", [1, 100_000])
 def test_a_killed_program_leaves_every_call(puppet, trace, rounds):
     harness.record(trace, puppet, input=f"die {rounds}\n", status=128 + signal.SIGKILL)
@@ -61,7 +52,7 @@ def test_the_program_outlives_a_killed_collector(recorder, trace):
 
 def test_a_stopped_collector_leaves_a_gap_that_is_counted_exactly(recorder, trace):
     tell(recorder, "lock 1000")
-    with stopped(recorder):
+    with harness.suspended(recorder):
         tell(recorder, "lock 100000")
         tell(recorder, "threads 20000")
     harness.wait_for(lambda: info(trace)["lost"], "the collector to catch up")
@@ -78,7 +69,7 @@ def test_a_stopped_collector_leaves_a_gap_that_is_counted_exactly(recorder, trac
 
 def test_a_short_stop_of_the_collector_loses_nothing(recorder, trace):
     tell(recorder, "lock 1000")
-    with stopped(recorder):
+    with harness.suspended(recorder):
         tell(recorder, "lock 1000")
     assert finish(recorder) == ""
     assert (info(trace)["events"], info(trace)["lost"]) == (4000, 0)
@@ -89,7 +80,7 @@ def test_a_question_from_a_program_that_has_since_died_is_no_cause_for_a_warning
     with harness.started(HEDDLE, "record", "-o", trace, "--", built, f"{built}.so",
                          stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
         assert process.stdout.readline() == "ready\n"
-        with stopped(process):
+        with harness.suspended(process):
             print(file=process.stdin, flush=True)
             assert process.stdout.read() == ""
         assert process.communicate(timeout=harness.TIMEOUT_S) == ("", "")

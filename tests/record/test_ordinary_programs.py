@@ -42,7 +42,10 @@ def cancel_blocked_threads(run):
 def cond_timedwait_monotonic(run):
     first, second = run.named("pthread_cond_timedwait", under="main")
     assert (first["result"], second["result"]) == (-errno.ETIMEDOUT, 0)
-    assert duration_ms(first) >= 100
+    # The deadline is set after this lock, and the wait may begin at any time after that.
+    gate = next(call for call in run.named("pthread_mutex_lock")
+                if call["object"] == first["argument"])
+    assert gate["end_ns"] < first["start_ns"] and first["end_ns"] - gate["end_ns"] >= 119_000_000
 
 
 @shows

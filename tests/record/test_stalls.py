@@ -1,9 +1,6 @@
 """A collector that is stopped or starved holds the program up once, and not at every step."""
 
-import contextlib
-import os
 import re
-import signal
 from pathlib import Path
 from subprocess import PIPE
 
@@ -19,16 +16,6 @@ CROWD = Path(__file__).parent / "workloads/crowd.c"
 LAUNCHES = 100
 
 
-@contextlib.contextmanager
-def stopped(process):
-    process.send_signal(signal.SIGSTOP)
-    os.waitpid(process.pid, os.WUNTRACED)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
-
-
 def test_programs_are_launched_untraced_while_the_collector_is_stopped(program, trace):
     with harness.started(HEDDLE, "record", "-o", trace, "--", program(CROWD),
                          stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
@@ -37,7 +24,7 @@ def test_programs_are_launched_untraced_while_the_collector_is_stopped(program, 
             assert process.stdout.readline() == "ok\n"
 
         tell("run 1 0")
-        with stopped(process):
+        with harness.suspended(process):
             tell(f"run {LAUNCHES} 0")
             tell("start 100 1")
         harness.wait_for(lambda: info(trace)["threads"] >= 102, "the collector to catch up")
@@ -52,7 +39,7 @@ def test_a_server_needs_no_collector_to_walk_new_stacks(program, trace, flags):
     with harness.started(*harness.recorder(trace), program(PROGRAMS / "new-stacks.cpp", *flags),
                          stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
         assert process.stdout.readline() == "listening\n"
-        with stopped(process):
+        with harness.suspended(process):
             print(file=process.stdin, flush=True)
             assert process.stdout.readline() == "done\n"
         process.communicate(timeout=harness.TIMEOUT_S)
@@ -72,7 +59,7 @@ def test_a_stopped_daemon_is_marked_as_such_until_it_runs_again(tmp_path):
 
     with daemon_in(tmp_path) as daemon:
         others = marks()
-        with stopped(daemon.process):
+        with harness.suspended(daemon.process):
             harness.run("sh", "-c", f'for i in $(seq {LAUNCHES}); do env "$@" true; done', "sh",
                         *(f"{name}={daemon.environment()[name]}"
                           for name in ("LD_PRELOAD", "HEDDLE_SOCKET")))

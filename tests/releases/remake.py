@@ -10,13 +10,13 @@ import json
 import os
 import re
 import shutil
-import signal
 import socket
 import sys
 from pathlib import Path
 from subprocess import PIPE
 
-from harness import HEDDLE, ROOT, SHIM, TIMEOUT_S, info, run, server, started, stop, wait_for
+from harness import (HEDDLE, ROOT, SHIM, TIMEOUT_S, info, run, server, started, stop, suspended,
+                     wait_for)
 from tests.trace import second_reader
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -95,9 +95,8 @@ def record(watched):
                  "a second section")
         order("u")
         ctl("mark", MARK)
-        daemon.send_signal(signal.SIGSTOP)
-        order("r")
-        daemon.send_signal(signal.SIGCONT)
+        with suspended(daemon):
+            order("r")
         wait_for(lambda: info(trace)["lost"], "the gap")
         shop.stdin.close()
         assert shop.wait(TIMEOUT_S) == 0

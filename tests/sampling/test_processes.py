@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from daemon.driving import daemon_in
-from harness import HEDDLE, SHIM, graphsh, heddle, info, record, run, started, stop, wait_for
+from harness import (HEDDLE, SHIM, graphsh, heddle, info, record, run, started, stop, suspended,
+                     wait_for)
 from sampling.sampled import (HZ, ONLY_SAMPLE, PROGRAMS, SAMPLE, is_about, samples, sampling, top,
                               within)
 
@@ -111,9 +112,8 @@ def test_the_daemon_samples_those_that_join_in_each_of_its_traces(program, tmp_p
 def test_every_sample_is_in_the_trace_or_counted_as_lost(program, trace):
     command = HEDDLE, "record", "-o", trace, *ONLY_SAMPLE, "--", program(PROGRAMS / "told.c")
     with told(*command, 0, 80000, stderr=subprocess.PIPE) as (recorder, work):
-        recorder.send_signal(signal.SIGSTOP)
-        work()
-        recorder.send_signal(signal.SIGCONT)
+        with suspended(recorder):
+            work()
         messages = recorder.communicate()[1]
     counts = sampling(trace)
     assert counts["lost"] > 0 and is_about(range(counts["samples"] + counts["lost"]), 160000)

@@ -2,7 +2,6 @@
 
 import errno
 import re
-import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -67,9 +66,8 @@ def test_files_have_their_names_though_they_were_closed_before_heddle_looked(tra
         assert shell.stdout.readline() == "ready\n"
         output = str(Path(f"/proc/{shell.pid}/fd/1").readlink())
         with watching(shell.pid, trace, "--syscalls", "--watch", "file,socket") as heddle:
-            heddle.send_signal(signal.SIGSTOP)
-            assert step(shell, "\n") == "done"
-            heddle.send_signal(signal.SIGCONT)
+            with harness.suspended(heddle):
+                assert step(shell, "\n") == "done"
     assert {call["descriptor"]["local"] for call in harness.calls(trace)
             if call["name"] in ("::read", "::write") and call.get("descriptor")} >= {
         f"{tmp_path}/kept", f"{tmp_path}/gone (deleted)", "/dev/null", "/proc/version", output}
@@ -88,9 +86,8 @@ def test_a_stopped_heddle_holds_nobody_up_and_counts_what_it_lost(built, trace):
     count = 200_000
     with subject(built("scenes", "musl"), "storm", count) as process, watching(
             process.pid, trace, "--watch", "socket") as heddle:
-        heddle.send_signal(signal.SIGSTOP)
-        assert step(process, "g") == "ready"
-        heddle.send_signal(signal.SIGCONT)
+        with harness.suspended(heddle):
+            assert step(process, "g") == "ready"
     summary = harness.info(trace)
     kept = summary["boundaries"]["::write"]
     # Its last line, the read that follows, and perhaps the exit of one call are lost too.
@@ -115,12 +112,11 @@ def test_users_bytes_are_wiped_and_never_reach_the_trace(built, trace, flags):
     secret = b"a-secret-of-the-users"
     with serving(built("server", "musl")) as (server, port), watching(
             server.pid, trace, *flags) as heddle:
-        heddle.send_signal(signal.SIGSTOP)
-        with socket.create_connection(("127.0.0.1", port)) as client:
-            client.sendall(b"GET /a HTTP/1.1\r\nCookie: " + secret + b"\r\n\r\n")
-            assert client.recv(4096).endswith(b"/a")
-        assert flags or holds(heddle.pid, secret)
-        heddle.send_signal(signal.SIGCONT)
+        with harness.suspended(heddle):
+            with socket.create_connection(("127.0.0.1", port)) as client:
+                client.sendall(b"GET /a HTTP/1.1\r\nCookie: " + secret + b"\r\n\r\n")
+                assert client.recv(4096).endswith(b"/a")
+            assert flags or holds(heddle.pid, secret)
         harness.wait_for(lambda: not holds(heddle.pid, secret), "the bytes to be wiped")
     assert len(harness.messages(trace)) == (0 if flags else 2)
     assert secret.decode() not in str([harness.messages(trace), harness.calls(trace)])
