@@ -8,12 +8,13 @@ static StackNumber stack_of(const ThreadCalls *calls, InvocationId id)
     return calls->all[thread_calls_find(calls, id)].stack;
 }
 
-/* A queue with a mutex shows every hand-off, so one that few requests make is their own affair. */
+/* A hand-off that fewer requests make is their own affair. */
 enum { REQUESTS_PER_HAND_OFF = 20 };
 
 /* Requests that were read and answered from the same stacks. */
 typedef struct {
     uint32_t count, seen; /* all of them, and those that went to another thread */
+    uint32_t side_jobs;   /* those of `seen` that only left it a job */
     bool is_notified;     /* that thread was woken through a pipe or eventfd */
 } RequestRoute;
 
@@ -30,6 +31,22 @@ static const Link *find_way_out(const CallTree *tree, const RequestWork *work,
         tree_thread_of(tree, link->effect) != thread)
         return link;
     return NULL;
+}
+
+/* Whether a request queued a job under a mutex and never heard of it again, as when a runtime has
+ * its helpers compile a function or collect garbage. Such a queue shows every job. */
+static bool is_side_job(const CallTree *tree, const RequestWork *work, RequestId id,
+                        const Link *way_out)
+{
+    const Role role = tree_role_of(tree, way_out->effect);
+    if (role != ROLE_COND_WAIT && role != ROLE_LOCK)
+        return false;
+    const TreeThreadId thread = tree_thread_of(tree, way_out->cause);
+    REQUEST_FOR_EACH(Link, link, work->links, id)
+    if (link->cause > way_out->effect && tree_thread_of(tree, link->cause) != thread &&
+        tree_thread_of(tree, link->effect) == thread)
+        return false;
+    return true;
 }
 
 /* The processes whose threads wake each other by futex, and take no lock that is recorded, as when
@@ -147,15 +164,21 @@ static void count_hand_offs(const Routes *routes, const RequestWork *work)
         if (!link && !meets_worker(routes, work, id))
             continue;
         RequestRoute *route = find_route(routes, request);
+        RequestRoute *process = all_of_process(routes, request);
+        const bool is_aside = link && is_side_job(evidence->tree, work, id, link);
         route->seen++;
-        all_of_process(routes, request)->seen++;
+        route->side_jobs += is_aside;
+        process->seen++;
+        process->side_jobs += is_aside;
         route->is_notified |= link && tree_role_of(evidence->tree, link->effect) == ROLE_RECEIVE;
     }
 }
 
+/* Where most requests leave a job, one that seems not to may have been missed. */
 static bool often_hands_off(const RequestRoute *route)
 {
-    return route->seen > route->count / REQUESTS_PER_HAND_OFF;
+    return route->seen - route->side_jobs > route->count / REQUESTS_PER_HAND_OFF ||
+           route->seen > route->count / 2;
 }
 
 /* Recorded locks would show where a thread that never paused over a request had queued it. A route

@@ -1,5 +1,7 @@
 """Work that the trace ties to a group of requests is shared among them, and needs no doubt."""
 
+import pytest
+
 import harness
 from causes.made_up import Trace
 from following import Followed, report
@@ -68,6 +70,42 @@ def test_with_no_lock_to_show_the_post_it_is_partial_and_explain_prefers_another
 def test_it_is_partial_also_if_it_is_read_from_a_stack_that_few_requests_have(trace):
     followed = follow_all(application_behind_a_mailbox(False, second_read="handshake"), trace)
     assert [request["partial"] for request, _ in followed] == [False, True] * 4
+
+
+@pytest.mark.parametrize("posts, is_awaited, is_partial", [
+    (3, False, False), (3, True, True), (8, False, True)])
+def test_jobs_that_some_requests_queue_and_forget_cast_no_doubt_on_the_rest(trace, posts,
+                                                                            is_awaited, is_partial):
+    """A proxy puts each of ten requests aside while its backend answers."""
+    server = Trace()
+    at, [end] = server.same_stack, connections(server, 1)
+    backend, done = server.connect(10, "127.0.0.1:5000", "127.0.0.1:90"), server.pipe(12)
+    idle_since = 20
+    server.call(at("take"), "lock", idle_since, idle_since, QUEUE, thread=1)
+    for turn, start in enumerate(range(10000, 110000, 10000)):
+        server.call(at("loop"), "poll", start - 5000, start - 2, 0, 1)
+        server.recv(at("read"), start, end, 30)
+        server.send(at("ask"), start + 20, backend, 5)
+        if turn < posts:
+            server.call(at("add"), "lock", start + 10, start + 10, QUEUE)
+            server.call(at("add", "wake"), "signal", start + 11, start + 11, READY)
+            server.call(at("add", "end"), "unlock", start + 12, start + 12, QUEUE)
+            server.call(at("idle"), "cond_wait", idle_since + 1, start + 40, READY, argument=QUEUE,
+                        thread=1)
+            server.call(at("take", "end"), "unlock", start + 41, start + 41, QUEUE, thread=1)
+            hold(server, "compile", start + 50, OWN, 1)
+            idle_since = start + 70
+            server.call(at("take"), "lock", idle_since, idle_since, QUEUE, thread=1)
+        server.call(at("loop"), "poll", start + 30, start + 2000, 0, 1)
+        if turn < posts and is_awaited:
+            server.send(at("done"), start + 60, done[1], 1, thread=1)
+            server.recv(at("woken"), start + 2005, done[0], 1)
+        server.recv(at("hear"), start + 2010, backend, 5)
+        server.send(at("reply"), start + 2020, end, 40)
+    server.call(at("idle"), "cond_wait", idle_since + 1, None, READY, argument=QUEUE, thread=1)
+    [requests] = report([server.save(trace)], "requests")
+    assert [(request["threads"], request["partial"]) for request in requests] == (
+        [(2, False)] * posts + [(1, is_partial)] * (10 - posts))
 
 
 def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace):
