@@ -233,10 +233,10 @@ static void print_totals(const SegmentRows *report)
     if (stalled_ns > 0)
         g_string_append_printf(line, "; the recorder took %.0f%%",
                                percent_of(report->request, stalled_ns));
-    if (request_may_have_waited(report->request)) {
-        g_string_append(line, "; it may have arrived up to ");
-        label_append_duration(line, report->request->margin_ns);
-        g_string_append(line, " earlier");
+    if (request_has_margin(report->request)) {
+        g_string_append(line, "; it may have taken up to ");
+        label_append_duration(line, request_margin_ns(report->request));
+        g_string_append(line, " longer");
     }
     text_print(g_string_append_c(line, '\n')->str);
 }

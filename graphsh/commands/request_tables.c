@@ -86,8 +86,8 @@ static Cell doubts_cell(RequestDoubts doubts, RowTexts *texts)
 
 static Cell margin_cell(const Request *request)
 {
-    Cell cell = DURATION_CELL(request->margin_ns);
-    cell.shown = request_may_have_waited(request) ? NULL : "-";
+    Cell cell = DURATION_CELL(request_margin_ns(request));
+    cell.shown = request_has_margin(request) ? NULL : "-";
     return cell;
 }
 
@@ -141,7 +141,7 @@ static void print_key(RequestDoubts doubts, bool has_margin)
     if (text_wants_json())
         return;
     if (has_margin)
-        text_print_line("The margin is how much longer a request may have waited in its socket.");
+        text_print_line("The margin is how much longer a request may have taken.");
     for (RequestDoubt doubt = 0; doubt < REQUEST_DOUBT_COUNT; doubt++)
         if (doubts & request_doubt_bit(doubt))
             text_print_line("?%u In doubt: %s.", doubt + 1, request_doubt_text(doubt));
@@ -189,7 +189,7 @@ void request_tables_print_requests(Context *context, const GArray *selection, ui
         const Request *request =
             requests_get(context_requests(context), g_array_index(selection, RequestId, row));
         doubts |= request->doubts;
-        has_margin |= request_may_have_waited(request);
+        has_margin |= request_has_margin(request);
     }
     print_key(doubts, has_margin);
 }
@@ -216,7 +216,7 @@ RequestRow *request_row_new(Context *context, RequestId id, const char *window)
     RequestRow *row = g_new(RequestRow, 1);
     *row = (RequestRow){.strings = g_string_chunk_new(256),
                         .doubts = request->doubts,
-                        .has_margin = request_may_have_waited(request)};
+                        .has_margin = request_has_margin(request)};
     g_autoptr(GArray) ids = g_array_append_val(ARRAY_OF(RequestId), id);
     fill_request(&(RequestListing){context, ids, &row->texts}, 0, row->cells);
     row->cells[window_column()] = TEXT_CELL(window);

@@ -208,9 +208,9 @@ static void add_request(OtlpWriter *writer, RequestId id)
         span.parent_id = make_id(writer, ID_OF_REQUEST, parent);
     }
     json_object_set_new(span.attributes, "heddle.request", json_integer(id));
-    if (request_may_have_waited(request))
+    if (request_has_margin(request))
         json_object_set_new(span.attributes, "heddle.margin_ns",
-                            json_integer((json_int_t)request->margin_ns));
+                            json_integer((json_int_t)request_margin_ns(request)));
     if (request->bounds != DURATION_EXACT)
         json_object_set_new(span.attributes, "heddle.bound",
                             json_string(duration_bounds_name(request->bounds)));

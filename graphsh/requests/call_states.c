@@ -142,7 +142,7 @@ InvocationId call_woken_late_by_arrival(Context *context, const Request *request
     const InvocationId sleeper = poll == NO_ID ? request->first_read : poll;
     const TreeCall call = tree_call(context->tree, sleeper);
     return call.start_ns <= request->start_ns &&
-                   call.end_ns >= request->start_ns + request->margin_ns + SHORTEST_WAIT_NS
+                   call.end_ns >= request->start_ns + request->early_ns + SHORTEST_WAIT_NS
                ? sleeper
                : NO_ID;
 }

@@ -125,7 +125,7 @@ static void join_delivery(Evidence *evidence, ExchangeId delivery, RequestId id,
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_DELIVERY);
     if (request->one_way && last != NO_ID && last > request->last_write) {
         request->last_id = request->last_write = last;
-        request->end_ns = MAX(request->end_ns, write_sent_ns(evidence->tree, last, sent->bytes));
+        request_extend(request, evidence->tree, sent);
     }
 }
 

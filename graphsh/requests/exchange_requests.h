@@ -8,5 +8,5 @@ bool exchange_is_request(const Exchange *exchange);
 /* Its latency is final, unless it is a one-way message. */
 Request exchange_request(const CallTree *tree, const Exchanges *exchanges, ExchangeId id);
 
-/* When a write that ended a message of that size had sent it, as from tree_call(). */
-uint64_t write_sent_ns(const CallTree *tree, InvocationId write, uint64_t bytes);
+/* Makes a request last at least until a message of its own had been sent. */
+void request_extend(Request *request, const CallTree *tree, const MessageSpan *sent);

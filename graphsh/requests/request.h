@@ -19,7 +19,8 @@ typedef struct {
     DurationBounds bounds;     /* of its latency */
     uint64_t start_ns, end_ns; /* its arrival, and when that write was sent; as from tree_call() */
     uint64_t read_ns;          /* the return of the first read */
-    uint64_t margin_ns;        /* how long before its start it may have arrived */
+    uint64_t early_ns;         /* how long before its start it may have arrived */
+    uint64_t sent_by_ns;       /* the latest time at which that write may have been sent, or 0 */
     uint64_t bytes_in, bytes_out;
     const char *protocol, *operation, *status; /* borrowed from the trace; NULL if unknown */
     ArrivalEvidence arrival;
@@ -31,10 +32,16 @@ typedef struct {
     bool may_be_partial;
 } Request;
 
-/* Whether its latency may be too short by more than 1 ms and more than 5%. */
-static inline bool request_may_have_waited(const Request *request)
+/* How much too short its latency may be. */
+static inline uint64_t request_margin_ns(const Request *request)
 {
-    return request->margin_ns > MAX(1000000, (request->end_ns - request->start_ns) / 20);
+    return request->early_ns + (MAX(request->sent_by_ns, request->end_ns) - request->end_ns);
+}
+
+/* Whether that is more than 1 ms and more than 5%. */
+static inline bool request_has_margin(const Request *request)
+{
+    return request_margin_ns(request) > MAX(1000000, (request->end_ns - request->start_ns) / 20);
 }
 
 /* Whether its threads' work may in truth be another request's, or another's work may be its own. */

@@ -75,11 +75,14 @@ char *request_caveats(const Request *request)
                                    request_doubt_text(doubt));
     if (request->may_be_partial)
         g_string_append(text, REQUEST_PARTIAL_NOTE " ");
-    g_autofree char *margin = label_duration(request->margin_ns);
-    if (request_may_have_waited(request))
+    g_autofree char *margin = label_duration(request_margin_ns(request));
+    if (request_has_margin(request))
         g_string_append_printf(text,
-                               "The request may have waited unread in its socket for up to %s "
-                               "more, which its latency leaves out.",
-                               margin);
+                               "The request may have taken up to %s longer, since the trace does "
+                               "not show exactly when %s.",
+                               margin,
+                               request->early_ns > request_margin_ns(request) / 2
+                                   ? "it arrived"
+                                   : "its last write sent the bytes");
     return g_strchomp(g_string_free(text, false));
 }

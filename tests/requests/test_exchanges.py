@@ -327,6 +327,20 @@ def test_an_arrival_lies_after_the_reply_before_it_and_states_its_margin(request
         (start * US, margin * US, [])]
 
 
+@pytest.mark.parametrize("heard, margin", [(None, 4900), (9000, 4900), (3100, 2000), (1050, 0)])
+def test_a_slow_write_may_have_sent_the_reply_at_any_time_until_it_was_read(requests, heard,
+                                                                            margin):
+    server, end = serving()
+    server.arrival(server.recv("read", 500, end, 30), 490, 490)
+    server.call("reply", "send", 1000, 6000, end, 40)
+    client = Trace(pid=20)
+    near = client.connect(5, "127.0.0.1:4000", "127.0.0.1:80")
+    client.send("ask", 490, near, 30)
+    client.recv("hear", heard or 9000, near, 40)
+    found = requests(server, client) if heard else requests(server)
+    assert fields(found, "duration_ns", "margin_ns") == [(610 * US, margin * US)]
+
+
 def test_a_reply_to_a_read_that_an_attach_found_blocked_is_a_request_in_doubt(requests):
     server, end = attached()
     server.found("read", "recv", 10, end)
