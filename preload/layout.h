@@ -22,7 +22,7 @@
 #define SOCKET_VARIABLE "HEDDLE_SOCKET"
 
 enum {
-    LAYOUT_VERSION = 10,
+    LAYOUT_VERSION = 11,
     MAX_RINGS = 32768,
     RING_SLOTS = 16384,
     FIRST_PAGE_SLOTS = 64,
@@ -373,11 +373,12 @@ typedef struct {
     _Atomic uint64_t first_drop, last_drop;        /* times; the collector clears the first */
     uint64_t last_address_key;
 
-    /* The thread's too: see probe.c. */
-    _Alignas(CACHE_LINE) TailJump tail_jump;
-    uint64_t pointers_due;
-    CpuReading cpu;
+    /* The thread's too. */
+    _Alignas(CACHE_LINE) CpuReading cpu;
+    uint32_t last_stack; /* see successors.h */
     ReleasedGil gil;
+    TailJump tail_jump; /* see probe.c */
+    uint64_t pointers_due;
 
     /* The collector's. */
     _Alignas(CACHE_LINE) _Atomic uint64_t tail;

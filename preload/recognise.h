@@ -4,7 +4,7 @@
  * the stacks seen so far form a tree of those words, innermost first. A branch is a run of them,
  * from where it leaves an older branch to the end of one stack. Places and stack addresses are
  * relative to the wrapper's frame, so all threads share the tree; it only grows, so it needs no
- * lock. */
+ * lock. It is searched only if successors.h has predicted wrongly. */
 #pragma once
 
 #include "preload/walk.h"

@@ -2,6 +2,7 @@
 recorded of them are true."""
 
 import os
+import random
 import re
 
 import pytest
@@ -25,6 +26,19 @@ def case(program, trace):
 
 def stacks(calls):
     return [call["stack"] for call in calls]
+
+
+def test_a_stack_that_breaks_a_long_habit_is_not_taken_for_the_usual_one(case):
+    chance, paths = random.Random(1), []
+    for _ in range(40):
+        habit = ["".join(chance.choices("lr", k=chance.choice([2, 5]))) for _ in range(3)]
+        paths += habit * chance.choice([1, 3, 70])
+    run = case("take_paths", *paths, verify=False)
+    turns = ["".join(name[0] for name in stack if name in ("left", "right"))
+             for stack in stacks(run.probes)]
+    assert turns == ["l" + path for path in paths]
+    assert [stack[:-1] for stack in stacks(run.named("pthread_mutex_unlock", under="left"))] == [
+        stack[:-1] for stack in stacks(run.probes)]
 
 
 def test_a_call_left_by_a_jump_never_returns_and_the_next_does(case):

@@ -379,3 +379,24 @@ CASE(address_space_used_up)
     finish(start_on(stack));
     probe_lock();
 }
+
+// Their frames are alike, so only a return address tells their stacks apart.
+#define TURN(name)                                     \
+    NOINLINE void name(const char *turns)              \
+    {                                                  \
+        if (*turns)                                    \
+            (*turns == 'l' ? left : right)(turns + 1); \
+        else                                           \
+            probe_lock();                              \
+        KEEP_FRAME();                                  \
+    }
+void left(const char *turns), right(const char *turns);
+TURN(left)
+TURN(right)
+
+// Each further argument is a path, such as "lrr".
+CASE(take_paths)
+{
+    for (char **path = arguments + 2; *path; path++)
+        left(*path);
+}
