@@ -10,7 +10,7 @@ enum { RECENT_BITS = 5, MAX_CHAINED_FRAMES = 64 };
 #define POINTERS_HEADER ((uint64_t)SLOT_POINTERS << 48)
 
 /* They differ from those of a new ring, so that a thread's first calls have pointers. */
-_Atomic uint32_t purpose_epochs[PURPOSE_COUNT] = {2, 2};
+HOT_DATA _Atomic uint32_t purpose_epochs[PURPOSE_COUNT] = {2, 2};
 
 /* A coroutine's stack has no known end, so each page of it is probed. */
 static bool are_readable(uintptr_t base, const RegisterPlaces *places)

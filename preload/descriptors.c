@@ -23,9 +23,15 @@ typedef struct {
 } FdEntry;
 typedef _Atomic FdEntry FdTablePage[FDS_PER_PAGE];
 
-static _Atomic(FdTablePage *) pages[MAX_PAGES];
+HOT_DATA static _Atomic(FdTablePage *) first_page;
+static _Atomic(FdTablePage *) later_pages[MAX_PAGES - 1];
 static _Atomic uint32_t last_serial;
 static _Atomic bool may_segment;
+
+INLINE _Atomic(FdTablePage *) *page_at(size_t index)
+{
+    return LIKELY(index == 0) ? &first_page : &later_pages[index - 1];
+}
 
 __attribute__((noinline)) static FdTablePage *add_page(unsigned index)
 {
@@ -33,7 +39,7 @@ __attribute__((noinline)) static FdTablePage *add_page(unsigned index)
     if (!fresh)
         return NULL;
     if (KERNEL(madvise, fresh, sizeof *fresh, MADV_WIPEONFORK) == 0 &&
-        atomic_compare_exchange_strong(&pages[index], &page, fresh))
+        atomic_compare_exchange_strong(page_at(index), &page, fresh))
         return fresh;
     KERNEL(munmap, fresh, sizeof *fresh);
     return page;
@@ -44,7 +50,7 @@ INLINE _Atomic FdEntry *entry_of(int fd)
     const unsigned index = (unsigned)fd / FDS_PER_PAGE;
     if (index >= MAX_PAGES)
         return NULL;
-    FdTablePage *page = pages[index] ?: add_page(index);
+    FdTablePage *page = *page_at(index) ?: add_page(index);
     return page ? &(*page)[(unsigned)fd % FDS_PER_PAGE] : NULL;
 }
 
@@ -220,7 +226,7 @@ HOT void descriptors_forget(unsigned first, unsigned last)
     if (thread_is_vfork_child())
         return;
     for (uint64_t fd = first; fd <= last && fd / FDS_PER_PAGE < MAX_PAGES; fd++) {
-        FdTablePage *page = pages[fd / FDS_PER_PAGE];
+        FdTablePage *page = *page_at(fd / FDS_PER_PAGE);
         if (!page)
             fd |= FDS_PER_PAGE - 1;
         else if (atomic_load_explicit(&(*page)[fd % FDS_PER_PAGE], memory_order_relaxed).kind)

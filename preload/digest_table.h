@@ -4,7 +4,7 @@
 #include "preload/arena.h"
 #include "preload/digest.h"
 
-enum { DIGEST_BUCKET_BITS = 15 };
+enum { DIGEST_BUCKET_BITS = 14 };
 
 typedef struct DigestNode {
     struct DigestNode *next;

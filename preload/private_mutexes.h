@@ -15,9 +15,10 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PRIVATE_MUTEX_BITS = 12, SEVERAL_THREADS = INT32_MAX };
+/* The table fills one page. The kernel's thread ids have at most 22 bits. */
+enum { PRIVATE_MUTEX_BITS = 9, NOTED_TID_BITS = 24, SEVERAL_THREADS = (1 << NOTED_TID_BITS) - 1 };
 
-/* The high half has the bits of the address that the index lacks, and the low half a thread id. */
+/* An entry has the bits of the address that the index lacks, above a thread id. */
 extern _Atomic uint64_t private_mutexes[1 << PRIVATE_MUTEX_BITS];
 
 INLINE _Atomic uint64_t *private_mutex_entry(uintptr_t mutex)
@@ -28,7 +29,7 @@ INLINE _Atomic uint64_t *private_mutex_entry(uintptr_t mutex)
 
 INLINE uint64_t private_mutex_note(uintptr_t mutex, int32_t tid)
 {
-    return mutex / sizeof mutex >> PRIVATE_MUTEX_BITS << 32 | (uint32_t)tid;
+    return mutex / sizeof mutex >> PRIVATE_MUTEX_BITS << NOTED_TID_BITS | (uint32_t)tid;
 }
 
 void private_mutex_change_entry(uintptr_t mutex);
@@ -38,7 +39,8 @@ INLINE void private_mutex_note_release(uintptr_t mutex)
 {
     const uint64_t entry = RELAXED(*private_mutex_entry(mutex));
     const uint64_t own = private_mutex_note(mutex, self.tid);
-    if (entry != own && (!entry || ((entry ^ own) >> 32 == 0 && (int32_t)entry != SEVERAL_THREADS)))
+    if (entry != own && (!entry || ((entry ^ own) >> NOTED_TID_BITS == 0 &&
+                                    (entry & SEVERAL_THREADS) != SEVERAL_THREADS)))
         private_mutex_change_entry(mutex);
 }
 

@@ -17,7 +17,7 @@ typedef _Atomic uint64_t FileUnits[UNIT_BITS / WORD_BITS];
 /* A small file is noted by its pages, as it lands in a gap between the program's buffers. */
 static FileUnits file_blocks, file_pages;
 
-static _Atomic bool has_cloned, has_file_blocks, has_file_pages;
+HOT_DATA static _Atomic bool has_cloned, has_file_blocks, has_file_pages;
 
 static bool has_unit(const FileUnits units, uintptr_t unit)
 {

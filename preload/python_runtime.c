@@ -2,7 +2,7 @@
 
 #include "preload/symbols.h"
 
-PythonRuntime python_runtime;
+HOT_DATA PythonRuntime python_runtime;
 
 static const CPythonLayout *layout_of(const DynamicSymbols *table)
 {

@@ -10,9 +10,11 @@ extern void *__curbrk;
 
 /* The numbers of blocks that are readable throughout, or 0. One may displace another. */
 static _Atomic uint32_t blocks[REMEMBERED_BLOCKS];
+HOT_DATA static _Atomic bool has_blocks;
 
 static bool has_started;
-static _Atomic uintptr_t heap_start = UINTPTR_MAX; /* that again, once the heap may have a hole */
+/* UINTPTR_MAX again once the heap may have a hole. */
+HOT_DATA static _Atomic uintptr_t heap_start = UINTPTR_MAX;
 
 void readable_memory_start(void)
 {
@@ -23,7 +25,7 @@ void readable_memory_start(void)
 
 static bool has_block(uintptr_t block)
 {
-    return block && RELAXED(blocks[block % REMEMBERED_BLOCKS]) == block;
+    return RELAXED(has_blocks) && block && RELAXED(blocks[block % REMEMBERED_BLOCKS]) == block;
 }
 
 bool readable_memory_has(uintptr_t address)
@@ -65,6 +67,8 @@ void readable_memory_after(RowId id, const uint64_t *arguments, uint64_t result)
         return;
     const uintptr_t first = (result + BLOCK_BYTES - 1) / BLOCK_BYTES;
     const uintptr_t end = (result + arguments[1]) / BLOCK_BYTES;
+    if (first < end && !RELAXED(has_blocks))
+        has_blocks = true;
     for (uintptr_t block = first;
          block < end && block - first < REMEMBERED_BLOCKS && block <= UINT32_MAX; block++)
         atomic_store_explicit(&blocks[block % REMEMBERED_BLOCKS], (uint32_t)block,

@@ -3,7 +3,7 @@
 #include "preload/symbols.h"
 #include "preload/text.h"
 
-Real reals[ROW_COUNT];
+HOT_DATA Real reals[ROW_COUNT];
 
 static DynamicSymbols libc;
 static const struct link_map *last_permanent;

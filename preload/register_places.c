@@ -7,7 +7,7 @@
 #include "preload/thread.h"
 #include "step.h"
 
-enum { BUCKETS = 1 << 16, MAX_PLACES = 512 };
+enum { BUCKETS = 1 << 13, MAX_PLACES = 512 };
 
 static _Atomic(RegisterPlaces *) buckets[BUCKETS];
 static Arena arena = {.is_optional = true};

@@ -15,7 +15,7 @@ enum {
     SHORTEST_STALL_TICKS = 8192,
 };
 
-static int (*libc_clock)(clockid_t, struct timespec *);
+HOT_DATA static int (*libc_clock)(clockid_t, struct timespec *);
 
 void ring_start_clock(void)
 {

@@ -18,7 +18,7 @@ typedef struct RuleNode {
     CachedRule entry;
 } RuleNode;
 
-_Atomic uint32_t rules_epoch = 1, rules_unloads = 1;
+HOT_DATA _Atomic uint32_t rules_epoch = 1, rules_unloads = 1;
 
 static _Atomic(RuleNode *) buckets[1 << BUCKET_BITS];
 static _Atomic(RuleNode *) unloadable;

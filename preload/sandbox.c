@@ -7,7 +7,7 @@
 #include <netinet/tcp.h>
 #include <sys/syscall.h>
 
-_Atomic(BpfFilter *) sandbox_filters;
+HOT_DATA _Atomic(BpfFilter *) sandbox_filters;
 
 /* The shim can do without these, so a program that inherits a filter is told which it forbids. */
 static const long optional_calls[][7] = {
@@ -15,7 +15,7 @@ static const long optional_calls[][7] = {
 enum { OPTIONAL_CALLS = sizeof optional_calls / sizeof *optional_calls };
 _Static_assert(1 << OPTIONAL_CALLS <= 10, "a set of them is passed on as one digit");
 
-static unsigned inherited_bans;
+HOT_DATA static unsigned inherited_bans;
 
 static bool filters_allow(long number, const long *arguments)
 {

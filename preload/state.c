@@ -3,7 +3,7 @@
 static const _Atomic uint32_t all_groups = UINT32_MAX;
 const _Atomic uint32_t no_groups = 0;
 
-Shim shim = {.gate = &all_groups};
+HOT_DATA Shim shim = {.gate = &all_groups};
 Process process;
 __thread ThreadState self __attribute__((tls_model("initial-exec")));
 

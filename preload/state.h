@@ -12,8 +12,11 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-/* For what nearly every request of a server runs. The linker puts these functions together. */
+/* For the functions that nearly every request of a server runs, and the small variables that they
+ * read. The linker puts each kind together: a switch between processes may empty the TLB, and each
+ * page that is touched after it then costs as much as two lock calls. */
 #define HOT __attribute__((hot))
+#define HOT_DATA __attribute__((section(".hot_data")))
 #define RELAXED(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
 
 /* Inherited by a forked child. */

@@ -147,7 +147,7 @@ __attribute__((noinline)) static void look_for_dprintf(void)
 
 void stdio_note_socket(void)
 {
-    static _Atomic bool has_looked;
+    HOT_DATA static _Atomic bool has_looked;
     if (UNLIKELY(!RELAXED(has_looked)) && !atomic_exchange(&has_looked, true))
         look_for_dprintf();
 }

@@ -26,7 +26,7 @@ enum {
 static _Atomic uint8_t serials[SESSION_SERIALS];
 /* By number: the handles of sockets that have moved a TLS record. */
 static _Atomic uint64_t tls_sockets[MARKED_SOCKETS];
-static _Atomic bool has_tls_sockets;
+HOT_DATA static _Atomic bool has_tls_sockets;
 
 static bool is_wanted(void)
 {

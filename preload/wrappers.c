@@ -7,6 +7,12 @@
     (IS(role, SEND) || IS(role, RECEIVE) || IS(role, CONNECT) || IS(role, COND_SIGNAL) || \
      IS(role, COND_BROADCAST) || IS(role, SEM_POST) || IS(role, FUTEX_WAIT))
 
+/* The wrappers that servers call most. */
+HOT static RealFunction wrap_pthread_mutex_lock, wrap_pthread_mutex_trylock,
+    wrap_pthread_mutex_unlock, wrap_pthread_cond_signal, wrap_malloc, wrap_calloc, wrap_realloc,
+    wrap_free, wrap_read, wrap_readv, wrap_recv, wrap_recvmsg, wrap_write, wrap_writev, wrap_send,
+    wrap_sendmsg, wrap_epoll_wait, wrap_poll, wrap_close;
+
 /* A wrapper takes all six argument registers, whatever its function's prototype, and has a name of
  * its own in C so that the two do not clash. Taking the frame's address gives it a frame pointer,
  * which is where a walk starts. */

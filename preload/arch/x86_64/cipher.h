@@ -96,8 +96,9 @@ static inline __m128i cipher_load_part(const uint8_t *from, size_t size)
 
 /* Encrypts or decrypts. It reads `size` bytes, but `to` needs room for whole blocks. A key must
  * never encrypt twice with one nonce. */
-CIPHER_FUNCTION void cipher_apply(const CipherKey *restrict key, uint64_t nonce, void *restrict to,
-                                  const void *restrict from, size_t size)
+CIPHER_FUNCTION __attribute__((hot)) void cipher_apply(const CipherKey *restrict key,
+                                                       uint64_t nonce, void *restrict to,
+                                                       const void *restrict from, size_t size)
 {
     __m128i counter = _mm_set_epi64x((long long)nonce, 0);
     size_t done = 0;
