@@ -9,10 +9,10 @@ import time
 
 import harness
 from bench import loads
-from bench.measure import check_lossless, medians, print_table
+from bench.measure import check_lossless, print_table
 from bench.shares import measure_shares
 
-REPEATS, PROFILES = 15, 3
+BURSTS, BURSTS_PER_PROFILE, PROFILES = 60, 4, 3
 MOST_SLOWER_PERCENT = 4.0
 LOADS = (("Redis", loads.redis, 30_000), ("nginx", loads.nginx_of(600), 20_000),
          ("memcached", loads.memcached, 30_000), ("Apache", loads.apache, 5_000),
@@ -26,25 +26,28 @@ def us_per_request(send, requests):
 
 
 def compare(folder, load, requests):
-    """A bare and a recorded server are up together, and take turns at short bursts."""
+    """A bare and a recorded server are up together, and take turns at short bursts. The machine's
+    speed drifts, so a burst is compared with its neighbour. Returns the bare time and the ratio.
+    """
     trace, own = folder / "timed.heddle", folder / "recorded"
     own.mkdir(exist_ok=True)
     with load(folder, ()) as (_, bare), load(own, harness.recorder(trace)) as (heddle, recorded):
-        times = medians(lambda: us_per_request(bare, requests),
-                        lambda: us_per_request(recorded, requests), repeats=REPEATS)
+        pairs = [(us_per_request(bare, requests), us_per_request(recorded, requests))
+                 for _ in range(BURSTS)]
         harness.stop(heddle)
-    check_lossless(trace, 2 * REPEATS * requests)
-    return times
+    check_lossless(trace, 2 * BURSTS * requests)
+    return (statistics.median(without for without, _ in pairs),
+            statistics.median(under / without for without, under in pairs))
 
 
 def run(folder):
     os.chmod(folder, 0o755)  # Started by root, nginx and Apache serve as nobody.
     rows = []
     for label, load, requests in LOADS:
-        bare, recorded = compare(folder, load, requests)
+        bare, ratio = compare(folder, load, requests // BURSTS_PER_PROFILE)
         shares = [measure_shares(folder, (harness.HEDDLE, ()), load, requests)
                   for _ in range(PROFILES)]
-        rows.append((label, bare, 100 * (recorded / bare - 1), MOST_SLOWER_PERCENT,
+        rows.append((label, bare, 100 * (ratio - 1), MOST_SLOWER_PERCENT,
                      *(100 * statistics.median(column) for column in zip(*shares))))
     print_table(("", "bare µs a request", "% slower", "at most", "shim, % of the server's CPU",
                  "collector"), *rows)
