@@ -16,6 +16,7 @@ typedef struct {
     uint32_t unread;         /* bytes that the kernel had then, and that are yet to be read */
     uint8_t prompt_receives; /* how many more to ask at, though they come promptly */
     bool has_baseline, lacks_times;
+    bool is_behind; /* the data was old at the last receive, as any that it left must be */
 } ArrivalHints;
 
 /* Call it just before the real send. */

@@ -128,11 +128,26 @@ static uint64_t find_absence_ns(const CallTree *tree, const Exchange *exchange,
     return absence_ns;
 }
 
-/* The kernel times the last data that came, which says little of an earlier call in the same read.
- */
-static bool has_read_to_itself(const Exchange *exchange, const ConnectionCall *read)
+/* The kernel times the last data that came, which says little of a call that had another behind it,
+ * in the same read or still in the socket. */
+static bool came_last(const ArrivalFinder *finder, const Exchange *exchange,
+                      const ConnectionCall *read)
 {
-    return exchange->call.bytes >= read->bytes;
+    const ConnectionCalls *calls = finder->list->calls;
+    if (exchange->call.bytes < read->bytes)
+        return false;
+    const ConnectionCall *end = &calls->calls[calls->first_of_end[exchange->end + 1]];
+    for (const ConnectionCall *next = read + 1; next < end; next++) {
+        TraceArrival times;
+        if (next->kind != CONNECTION_READ)
+            continue;
+        if (!find_kernel_times(finder, next->id, &times) ||
+            times.latest_ns >= (int64_t)read->time_ns)
+            return true;
+        if (next->id > exchange->call.last)
+            return false;
+    }
+    return true;
 }
 
 /* From the evidence of the server's own end. */
@@ -149,7 +164,7 @@ static void estimate(const ArrivalFinder *finder, Exchange *exchange, const Conn
     TraceArrival times;
     if (find_kernel_times(finder, read->id, &times)) {
         offer_kernel_time(tree, exchange, &times);
-        if (times.earliest_ns == times.latest_ns || has_read_to_itself(exchange, read))
+        if (times.earliest_ns == times.latest_ns || came_last(finder, exchange, read))
             earliest_ns = MAX(earliest_ns, (uint64_t)MAX(times.earliest_ns, 0));
     }
     if (exchange->arrival == ARRIVAL_READ && is_first_use && end->opening == OPENED_BY_ACCEPT &&

@@ -102,11 +102,12 @@ def test_messages_outlast_symbolizing_and_the_manual_describes_them(program, tra
 def test_the_kernel_tells_when_bytes_that_waited_had_arrived(program, trace):
     before_ns, after_ns = map(int, record(trace, program(SOURCE), "late").stdout.split())
     second = Reader(trace.read_bytes())
-    (_, earliest_us, latest_us), = second.tables["arrival"]
     origin_ns, slack_ns = second.tables["host"][0][2], 1_000_000
-    assert origin_ns + earliest_us * 1000 < after_ns + slack_ns
-    assert origin_ns + latest_us * 1000 > before_ns - slack_ns
-    assert origin_ns + latest_us * 1000 < after_ns + 50_000_000, "they were read after 100 ms"
+    assert len(second.tables["arrival"]) == 3
+    for _, earliest_us, latest_us in second.tables["arrival"]:
+        assert origin_ns + earliest_us * 1000 < after_ns + slack_ns
+        assert origin_ns + latest_us * 1000 > before_ns - slack_ns
+        assert origin_ns + latest_us * 1000 < after_ns + 50_000_000, "they were read after 100 ms"
 
 
 def test_a_reply_by_a_raw_system_call_shows_as_unrecorded_bytes(program, trace):

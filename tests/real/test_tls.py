@@ -28,4 +28,5 @@ def test_backend_requests_get_their_own_parent(proxy, tmp_path):
 
 @pytest.mark.parametrize("server", ["nginx", "gnutls", "asyncio"])
 def test_an_attach_joins_sessions_that_are_under_way(server, tmp_path):
-    assert faults(f"{server}-tls", tmp_path, attach=True) == []
+    # The attach cuts the first request of each connection to the backend, and puts it in doubt.
+    assert faults(f"{server}-tls", tmp_path, attach=True, rounds=15) == []

@@ -327,6 +327,17 @@ def test_an_arrival_lies_after_the_reply_before_it_and_states_its_margin(request
         (start * US, margin * US, [])]
 
 
+def test_the_kernels_time_is_no_earliest_time_for_a_call_that_had_another_behind_it(requests):
+    server, end = serving()
+    ask(server, end, 9 * MS)
+    server.send("reply", 10 * MS, end, 40)
+    for time in 100 * MS, 100 * MS + 20:
+        server.arrival(ask(server, end, time), 42 * MS, 50 * MS)
+        server.send("reply", time + 10, end, 40)
+    assert fields(requests(server)[1:], "start_ns", "margin_ns") == [
+        (50 * MS * US, 40 * MS * US), (50 * MS * US, 8 * MS * US)]
+
+
 @pytest.mark.parametrize("heard, margin", [(None, 4900), (9000, 4900), (3100, 2000), (1050, 0)])
 def test_a_slow_write_may_have_sent_the_reply_at_any_time_until_it_was_read(requests, heard,
                                                                             margin):

@@ -203,14 +203,15 @@ static void print_time(void)
     printf("%ld\n", now.tv_sec * 1000000000 + now.tv_nsec);
 }
 
-/* Prints times before and after the request was sent. */
+/* Prints times before and after three requests were sent, and then reads them one by one. */
 static void late(void)
 {
     print_time();
-    put(client, GET);
+    put(client, GET GET GET);
     print_time();
     usleep(100000);
-    take(server, GET_BYTES);
+    for (volatile int i = 0; i < 3; i++)
+        take(server, GET_BYTES);
 }
 
 static void unwrapped(void)
