@@ -207,6 +207,7 @@ PointerHolder pointer_holders_find(const PointerHolders *holders, InvocationId c
     const uint32_t next = BISECT(middle, range.first, range.first + range.count,
                                  holders->spans[holdings[middle].request].start_ns <= time_ns);
     if (next == range.first || holders->spans[holdings[next - 1].request].end_ns < time_ns)
-        return (PointerHolder){NO_ID, HOLD_NONE};
-    return (PointerHolder){holdings[next - 1].request, holdings[next - 1].strength};
+        return (PointerHolder){NO_ID, HOLD_NONE, false};
+    const Holding *holding = &holdings[next - 1];
+    return (PointerHolder){holding->request, holding->strength, holding->in_reply};
 }

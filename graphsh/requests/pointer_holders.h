@@ -22,6 +22,7 @@ typedef enum {
 typedef struct {
     ExchangeId request; /* unless the strength is HOLD_NONE */
     HoldStrength strength;
+    bool in_reply; /* the writes of its reply hold it, and not only the reads of its call */
 } PointerHolder;
 
 /* Borrows `spans`. */

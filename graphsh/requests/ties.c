@@ -45,7 +45,10 @@ static void tally_add(Tally *tally, Vote vote)
 }
 
 /* Only a request that had begun by `begun_ns` gets votes. A pointer that is in `heard` has voted
- * already, and one that votes is added to it. */
+ * already, and one that votes is added to it.
+ *
+ * What only a request's reads held is often freed once they are parsed, and the next read of
+ * anything gets the same addresses. So it says nothing about a backend's reply. */
 static void hear_call(const Ties *ties, InvocationId id, uint64_t begun_ns, GHashTable *heard,
                       Tally *tally)
 {
@@ -57,7 +60,7 @@ static void hear_call(const Ties *ties, InvocationId id, uint64_t begun_ns, GHas
     for (uint32_t i = 0; i < count; i++) {
         const PointerHolder holder =
             pointer_holders_find(ties->holders, id, pointers[i], call_context_time_ns(&call));
-        if (holder.strength != HOLD_NONE &&
+        if (holder.strength != HOLD_NONE && (holder.in_reply || call.role != ROLE_RECEIVE) &&
             ties->spans.spans[holder.request].start_ns <= begun_ns &&
             (!heard || g_hash_table_add(heard, GUINT_TO_POINTER(pointers[i]))))
             tally_add(tally, (Vote){holder.request, WEIGHTS[holder.strength], 1});

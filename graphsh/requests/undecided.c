@@ -80,8 +80,16 @@ static bool fits(const Settlement *state, const WorkItem *item, RequestId id)
            (state->counts[id] == 0 || !state->has_one_each[item->process]);
 }
 
-/* The earliest request that fits, or NO_ID. `*is_only` tells whether no other can. */
-static RequestId first_candidate(const Settlement *state, const WorkItem *item, bool *is_only)
+/* Requests take turns at having items, and a reply tends to follow soon after what it awaited. */
+static bool is_likelier(const Settlement *state, RequestId id, RequestId rival)
+{
+    const Request *requests = state->evidence->requests;
+    return (COMPARE(state->counts[id], state->counts[rival])
+                ?: COMPARE(requests[id].end_ns, requests[rival].end_ns)) <= 0;
+}
+
+/* The likeliest request that fits, or NO_ID. `*is_only` tells whether no other can. */
+static RequestId best_candidate(const Settlement *state, const WorkItem *item, bool *is_only)
 {
     const Evidence *evidence = state->evidence;
     const uint32_t end = open_during(evidence, item).end;
@@ -96,7 +104,8 @@ static RequestId first_candidate(const Settlement *state, const WorkItem *item, 
             break;
         }
         if (fits(state, item, span->request)) {
-            found = span->request;
+            if (found == NO_ID || is_likelier(state, span->request, found))
+                found = span->request;
             count++;
         }
     }
@@ -120,7 +129,7 @@ static void eliminate(Settlement *state, GArray *items)
             continue;
         const OpenRequests open = open_during(state->evidence, item);
         bool is_only = open.count == 1;
-        const RequestId id = is_only ? open.request : first_candidate(state, item, &is_only);
+        const RequestId id = is_only ? open.request : best_candidate(state, item, &is_only);
         if (is_only)
             give(state, item, id, CERTAINTY_SURE);
     }
@@ -186,7 +195,7 @@ static void raise_doubts(Settlement *state, const GArray *items)
 }
 
 /* It goes to the likeliest of the requests that are now in doubt: by its pointers, or else by its
- * edges. A backend call goes to the earliest that fits if those say nothing. */
+ * edges. If those say nothing, a backend call goes by the order of the replies. */
 static void guess_owner(Settlement *state, const WorkItem *item)
 {
     const Evidence *evidence = state->evidence;
@@ -199,7 +208,7 @@ static void guess_owner(Settlement *state, const WorkItem *item)
         id = item->label->owner;
     bool is_only;
     if (!fits(state, item, id))
-        id = item->exchange == NO_ID ? NO_ID : first_candidate(state, item, &is_only);
+        id = item->exchange == NO_ID ? NO_ID : best_candidate(state, item, &is_only);
     if (id == NO_ID)
         *item->label = (SegmentLabel){NO_ID, CERTAINTY_GUESS, false};
     else
@@ -210,6 +219,12 @@ static int compare_items(const void *left, const void *right)
 {
     const WorkItem *a = left, *b = right;
     return COMPARE(a->process, b->process) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    const WorkItem *a = left, *b = right;
+    return COMPARE(a->end_ns, b->end_ns);
 }
 
 static void settle_items(Labelling *labelling, const Evidence *evidence, GArray *items,
@@ -225,6 +240,7 @@ static void settle_items(Labelling *labelling, const Evidence *evidence, GArray 
     accept_answered(&state, items);
     eliminate(&state, items);
     raise_doubts(&state, items);
+    g_array_sort(items, compare_ends);
     FOR_EACH(WorkItem, item, items)
         if (!is_sure(item))
             guess_owner(&state, item);

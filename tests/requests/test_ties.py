@@ -14,9 +14,11 @@ class Proxy:
     """One thread reads a request of each client, sends them on in a random order over a pool of
     connections, and then answers them. So the order of its calls says nothing.
 
-    `read`, `sent` and `answered` give a call's pointers from its client and round."""
+    `read`, `sent`, `heard` and `answered` give a call's pointers from its client and round. With
+    `answers_in_order`, each answer follows its backend's reply."""
 
-    def __init__(self, folder, read, sent, answered, pooled=lambda slot: []):
+    def __init__(self, folder, read, sent, answered, pooled=lambda slot: [],
+                 heard=lambda client, turn: [], answers_in_order=False):
         proxy, backend, shuffler = Trace(), Trace(pid=20), random.Random(1)
         fronts = [proxy.accept(10 + 2 * client, "127.0.0.1:80", f"127.0.0.1:{4000 + client}")
                   for client in range(CLIENTS)]
@@ -35,8 +37,10 @@ class Proxy:
                            pointers=EVERYONES + pooled(slot) + sent(client, turn))
                 backend.recv("read", time + 3, far, 30)
                 backend.send("reply", time + 5, far, 40)
-                proxy.recv("hear", time + 200, near, 40, pointers=EVERYONES + pooled(slot))
-                proxy.send("reply", start + 500 + 10 * (CLIENTS - slot), fronts[client], 40,
+                proxy.recv("hear", time + 200, near, 40,
+                           pointers=EVERYONES + pooled(slot) + heard(client, turn))
+                place = slot if answers_in_order else CLIENTS - slot
+                proxy.send("reply", start + 500 + 10 * place, fronts[client], 40,
                            pointers=EVERYONES + answered(client, turn))
                 parents.append(turn * CLIENTS + client)
         paths = proxy.save(folder / "proxy.heddle"), backend.save(folder / "backend.heddle")
@@ -91,6 +95,19 @@ def buffer(client, turn):
 
 def test_one_address_that_another_request_has_freed_is_no_sure_tie(tmp_path):
     assert all(Proxy(tmp_path, buffer, freed_by_neighbour, nothing).doubted)
+
+
+def test_what_a_read_has_freed_says_nothing_of_the_backends_reply_that_reuses_it(tmp_path):
+    def scratch(client, turn):
+        return [(name, client, turn) for name in ("buffer", "callback")]
+    proxy = Proxy(tmp_path, scratch, nothing, nothing,
+                  heard=lambda client, turn: scratch((client + 1) % CLIENTS, turn))
+    assert all(proxy.doubted)
+
+
+def test_without_pointers_backend_calls_are_guessed_by_the_order_of_the_replies(tmp_path):
+    proxy = Proxy(tmp_path, nothing, nothing, nothing, answers_in_order=True)
+    assert all(proxy.right) and all(proxy.doubted)
 
 
 def test_a_lasting_object_outweighs_a_reused_address(tmp_path):
