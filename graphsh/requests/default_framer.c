@@ -15,6 +15,7 @@ typedef struct {
     const ConnectionCall *last; /* the latest that moved bytes */
     bool is_reply_over;         /* what the server writes now, nobody asked for */
     bool was_full;              /* a write has failed with EAGAIN since `last` */
+    bool was_closed;            /* the end of the stream has been met since `last` */
     bool has_unanswered_call;   /* a turn was ended without a reply */
     bool lost_events;           /* since `last` */
     /* Some turn seemed to hold several calls, or several replies. Both together show overlap. */
@@ -125,7 +126,8 @@ static bool relays_answer(const TurnState *state, const ConnectionCall *write)
 }
 
 /* A reply is over when its thread goes to wait, or leaves the connection to another, unless it was
- * held up by a full socket or by the server that it relays. */
+ * held up by a full socket or by the server that it relays. What it says on finding that the client
+ * has left is a farewell, and no sign of another call. */
 static bool ends_reply(TurnState *state, const ConnectionCall *write)
 {
     if (state->last->kind != CONNECTION_WRITE || state->was_full || relays_answer(state, write))
@@ -134,6 +136,8 @@ static bool ends_reply(TurnState *state, const ConnectionCall *write)
     const bool changes_thread =
         tree_thread_of(tree, state->last->id) != tree_thread_of(tree, write->id);
     const bool waited = connection_call_follows_wait(tree, write, state->last->time_ns);
+    if (waited && state->was_closed)
+        return true;
     const bool by_timer = waited && wait_timed_out(tree, write->last_wait);
     state->has_extra_reply |= (changes_thread || waited || state->is_datagram) && !by_timer;
     /* A second write from the same stack may be the reply to a call that seemed to need none. */
@@ -163,6 +167,7 @@ static void add_call(TurnState *state, const ConnectionCall *call)
         exchange_list_doubt(state->list, state->current, REQUEST_DOUBT_LOST_EVENTS);
     }
     state->was_full |= call->kind == CONNECTION_FOUND_FULL;
+    state->was_closed |= call->kind == CONNECTION_CLOSE;
     if (!connection_call_moves_bytes(call))
         return;
     if (call->is_framed)
@@ -174,7 +179,7 @@ static void add_call(TurnState *state, const ConnectionCall *call)
     if (state->lost_events)
         exchange_list_doubt(state->list, state->current, REQUEST_DOUBT_LOST_EVENTS);
     state->last = call;
-    state->was_full = state->lost_events = false;
+    state->was_full = state->was_closed = state->lost_events = false;
 }
 
 /* Where the ends take turns, only a connection's first bytes can answer an unrecorded call. */

@@ -109,6 +109,19 @@ def test_calls_that_overlap_put_their_whole_connection_in_doubt(requests, tmp_pa
         assert "calls overlap" in said and "try" in said
 
 
+def test_a_farewell_to_a_client_that_has_left_is_no_sign_of_overlap(requests):
+    """Each call comes in two reads from one stack, which alone shows nothing."""
+    server, end = serving()
+    for time in (100, 200, 300):
+        ask(server, end, time, 8)
+        ask(server, end, time + 5, 22)
+        server.send("reply", time + 10, end, 40)
+    server.call("idle", "poll", 320, 400, 0, 1)
+    ask(server, end, 410, 0)
+    server.send("farewell", 420, end, 80)
+    assert sizes(requests(server)) == [(30, 40, False), (30, 40, False), (30, 40, True)]
+
+
 def test_calls_that_overlap_put_other_connections_to_that_address_in_doubt(requests):
     server, end = serving()
     ask(server, end, 90)
