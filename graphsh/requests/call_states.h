@@ -8,8 +8,8 @@
  * `was_sent` that its bytes are known to have been sent before. */
 CriticalState call_state(Context *context, InvocationId id, bool is_reply, bool was_sent);
 
-/* The poll that announced a read, or NO_ID. Once the thread has used a connection, the poll may
- * have been for that one, unless `may_wait_turn`. */
+/* The poll that announced a read, or whose news a wake-up passes on; or NO_ID. Once the thread has
+ * used a connection, the poll may have been for that one, unless `may_wait_turn`. */
 InvocationId call_announcing_poll(Context *context, InvocationId read, bool may_wait_turn);
 
 /* The signal, post or futex wake that is observed to have ended a wait, or NO_ID. */

@@ -152,6 +152,15 @@ static void account_way(Walk *walk, uint64_t from_ns)
     account(walk, is_queued ? CRITICAL_QUEUED : CRITICAL_RUNNING, from_ns, NO_ID);
 }
 
+/* The time since `from_ns`, in which another server had the request. */
+static void account_awaited(Walk *walk, uint64_t from_ns)
+{
+    const InvocationId at = walk->at;
+    walk->at = walk->awaited;
+    account(walk, CRITICAL_WAITING, from_ns, NO_ID);
+    walk->at = at;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_WAKERS
 static void account_waker(Walk *walk, const TreeCall *wait, InvocationId wake)
 {
@@ -162,7 +171,15 @@ static void account_waker(Walk *walk, const TreeCall *wait, InvocationId wake)
     const uint64_t read_ns = walk->read_ns;
     if (read_ns == 0 && served != NO_ID)
         walk->read_ns = requests_get(requests, served)->read_ns;
-    account_thread(walk, wake, wait->start_ns);
+    /* A thread may leave it to a poller to watch for its reply. Until that comes, what else the
+     * poller does holds up nothing. */
+    const InvocationId poll =
+        walk->awaited == NO_ID ? NO_ID : call_announcing_poll(walk->context, wake, false);
+    account_thread(walk, wake,
+                   poll == NO_ID ? wait->start_ns
+                                 : MAX(wait->start_ns, tree_end_ns(walk->tree, poll)));
+    if (poll != NO_ID)
+        account_awaited(walk, wait->start_ns);
     walk->read_ns = read_ns;
 }
 
@@ -353,8 +370,7 @@ static bool cross(Walk *walk, uint64_t since_ns)
     if (walk->awaited != NO_ID && tree_role_of(walk->tree, link->cause) == ROLE_SEND &&
         channels_end_of(walk->channels, link->cause) ==
             channels_end_of(walk->channels, walk->awaited)) {
-        walk->at = walk->awaited;
-        account(walk, CRITICAL_WAITING, cause_ns, NO_ID);
+        account_awaited(walk, cause_ns);
     } else if (is_message(walk, link)) {
         account_delay(walk, CRITICAL_TRANSIT, cause_ns, link->cause);
     } else if (link->kind == LINK_INFERRED && may_be_misplaced(walk)) {

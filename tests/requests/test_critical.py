@@ -231,6 +231,22 @@ def test_a_poll_for_an_untraced_backends_reply_names_its_address(trace):
             if step["state"] == "waiting"] == ["127.0.0.1:90"]
 
 
+@pytest.mark.parametrize("waker_did, backend", [("poll", "127.0.0.1:90"), ("sleep", None)])
+def test_a_wait_that_a_poller_ends_before_a_backends_reply_is_for_that_reply(trace, waker_did,
+                                                                             backend):
+    server, end = serving()
+    asked = server.connect(20, "127.0.0.1:5000", "127.0.0.1:90")
+    server.send("ask", 102, asked, 5)
+    server.call("await", "futex_wait", 110, 905, OBJECT)
+    server.call("watch", waker_did, 105, 300, 0, 1, thread=1)
+    server.call("watch", waker_did, 301, 890, 0, 1, thread=1)
+    server.call("announce", "futex_wake", 900, 901, OBJECT, 1, thread=1)
+    server.recv("answer", 910, asked, 5)
+    server.send("reply", 920, end, 40)
+    step = max(path_of(server, trace), key=lambda step: step["duration_ns"])
+    assert (step["backend"], step["duration_ns"] / US) == (backend, 780 if backend else 589)
+
+
 def test_a_condition_that_is_awaited_from_many_places_is_a_lock_and_no_queue(trace):
     """As with Python's GIL, a thread with no request takes it from one that has, and gives it
     back."""
