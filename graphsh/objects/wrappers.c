@@ -9,8 +9,8 @@ enum { MAX_WRAPPERS = 12 };
 
 /* A whole word of a snake_case or CamelCase name, so that "block" is no lock. */
 #define WORD_START "(?:(?<![A-Za-z])|(?=[A-Z]))"
-#define LOCK_WORD                                                                \
-    WORD_START "(?i:mutex|mtx|(?:rw|spin|try|un)?lock|locker|guard|cond|condvar" \
+#define LOCK_WORD                                                                    \
+    WORD_START "(?i:mutex|mtx|lck|(?:rw|spin|try|un)?lock|locker|guard|cond|condvar" \
                "|condition(?:_variable(?:_any)?)?|sem|semaphore|barrier|futex)(?![a-z])"
 
 /* Functions that make objects for others: allocators, and the containers that call them. */
@@ -111,7 +111,8 @@ bool wrappers_is_named_as_one(Wrappers *wrappers, TreeFunctionId function)
 }
 
 /* A wrapper is a method of a lock's own class; or it calls one function only, and either is named
- * after locking or serves several callers. */
+ * after locking or serves several callers. One with such a name and several callers that does more,
+ * such as allocating, still makes its locks for them. */
 static Verdict judge(Wrappers *wrappers, TreeFunctionId function)
 {
     const Neighbours *neighbours = neighbours_of(wrappers, function);
@@ -120,7 +121,10 @@ static Verdict judge(Wrappers *wrappers, TreeFunctionId function)
         return WRAPPER;
     g_autofree char *name =
         without_template_arguments(tree_function(wrappers->tree, function)->name);
-    return g_regex_match(wrappers->allocator_word, name, 0, NULL) ? ALLOCATOR : USER;
+    const bool makes_for_others =
+        g_regex_match(wrappers->allocator_word, name, 0, NULL) ||
+        (neighbours->caller == SEVERAL && g_regex_match(wrappers->lock_word, name, 0, NULL));
+    return makes_for_others ? ALLOCATOR : USER;
 }
 
 static inline Verdict verdict_on(Wrappers *wrappers, TreeFunctionId function)

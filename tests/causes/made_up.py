@@ -11,7 +11,7 @@ import harness
 ROLES = dict(lock=1, rdlock=2, unlock=3, cond_wait=6, signal=7, broadcast=8, sem_wait=9, post=10,
              futex_wait=12, futex_wake=13, open=24, pair=25, listen=27, accept=28, connect=29,
              close=31, send=33, recv=34, thread_start=15, poll=35, sync=36, watched=39,
-             sleep=41, destroy=5)
+             sleep=41, destroy=5, init=4)
 CHANNELS = dict(pipe=2, eventfd=3, tcp=4, udp=5, unix_stream=6, unix_datagram=7)
 EPOCH_NS = 1_700_000_000 * 10**9
 EAGAIN, ETIMEDOUT = -11, -110

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 import servers
+from causes.made_up import Trace
 
 NAMED = Path(__file__).parent / "programs/named.cpp"
 PLUGIN = Path(__file__).parent / "programs/plugin.c"
@@ -98,3 +99,15 @@ def test_a_lock_is_named_by_the_class_that_holds_it_and_never_after_an_allocator
         process.communicate()
     assert [row["name"] for row in objects(trace) if row["kind"] == "lock"] == [
         "lock in open_table", "shop::Basket+0x18", "shop::Plain+0x8"]
+
+
+@pytest.mark.parametrize("maker", ["mutex_new", "LckNew"])
+def test_a_lock_is_never_named_after_a_function_that_makes_locks_for_several_callers(trace, maker):
+    made_up = Trace()
+    for time, user in ((100, "open_pool"), (200, "open_session")):
+        made_up.call(("main", user, maker, "count_it"), "sync", time, time + 1, 0)
+        made_up.call(("main", user, maker), "init", time + 10, time + 10, 0x1000 + time)
+        made_up.call(("main", "serve"), "lock", time + 20, time + 20, 0x1000 + time)
+        made_up.call(("main", "serve"), "unlock", time + 30, time + 30, 0x1000 + time)
+    assert names(objects(made_up.save(trace)), "function") == ["lock in open_pool",
+                                                               "lock in open_session"]
