@@ -216,8 +216,7 @@ static bool has_short_cpu(const Map *map)
 static void print_tables(const Map *map)
 {
     if (has_short_cpu(map))
-        text_note(
-            "+ means at least: a thread ended with its process, after its CPU time was last read.");
+        text_note("+ means at least: a thread may have run on after its CPU time was last read.");
     for (PartKind kind = 0; kind < PART_KINDS; kind++)
         if (kind == PART_NODE || map->parts[kind]->len > 0)
             print_table(map, kind);
