@@ -170,7 +170,9 @@ static void count_hand_offs(const Routes *routes, const RequestWork *work)
         route->side_jobs += is_aside;
         process->seen++;
         process->side_jobs += is_aside;
-        route->is_notified |= link && tree_role_of(evidence->tree, link->effect) == ROLE_RECEIVE;
+        /* One such request speaks for its whole route, so its own work must be sure. */
+        route->is_notified |= link && tree_role_of(evidence->tree, link->effect) == ROLE_RECEIVE &&
+                              !request_has_unsure_work(request);
     }
 }
 

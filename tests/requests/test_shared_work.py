@@ -108,6 +108,28 @@ def test_jobs_that_some_requests_queue_and_forget_cast_no_doubt_on_the_rest(trac
         [(2, False)] * posts + [(1, is_partial)] * (10 - posts))
 
 
+def test_a_hand_off_that_is_itself_in_doubt_casts_none_on_the_rest(trace):
+    """The first of 30 pairs of requests goes to two workers, which race on a pipe."""
+    server = Trace()
+    at, ends = server.same_stack, connections(server, 2)
+    there, back = server.pipe(10), server.pipe(12)
+    for start in range(10000, 310000, 10000):
+        server.call(at("loop"), "poll", start - 5000, start - 2, 0, 2)
+        server.call(at("loop"), "poll", start + 20, start + 2070, 0, int(start == 10000))
+        for number, end in enumerate(ends):
+            server.recv(at("read"), start + 10 * number, end, 30)
+            server.send(at("reply"), start + 2080 + 10 * number, end, 40)
+    for number, thread in enumerate([1, 2]):
+        server.send(at("wake"), 10003 + 10 * number, there[1], 1)
+        server.call(at("take"), "recv", 100 + number, 10040 + number, there[0], 1, thread=thread)
+        hold(server, "job", 10050 + 5 * number, OWN, thread)
+        server.send(at("done"), 10060 + 5 * number, back[1], 1, thread=thread)
+    server.recv(at("hear"), 12072, back[0], 2)
+    [requests] = report([server.save(trace)], "requests")
+    assert [(row["threads"], bool(row["doubts"])) for row in requests] == (
+        [(2, True)] * 2 + [(1, False)] * 58)
+
+
 def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace):
     """Each connection's thread queues one entry for two calls. The worker takes them in turns."""
     server = Trace()
