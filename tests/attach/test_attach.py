@@ -141,13 +141,14 @@ def test_a_resumed_epoll_wait_has_only_the_rest_of_its_timeout(program, trace):
 
 def test_epoll_wait_uninterrupted_survives(program, trace):
     source = harness.ROOT / "tests/record/programs/epoll-wait-uninterrupted.c"
-    with harness.started(program(source), stdout=subprocess.PIPE) as process:
+    with harness.started(program(source), "repeat", stdout=subprocess.PIPE) as process:
         call = Path(f"/proc/{process.pid}/syscall")
         for number, name in ((232, "::epoll_wait"), (45, "::recv")):
             harness.wait_for(lambda: call.read_text().startswith(f"{number} "), name)
             with attached(process.pid, trace) as calls:
                 pass
             assert calls[0]["name"] == name
+            process.send_signal(signal.SIGUSR1)
         assert process.stdout.read() == "epoll-wait-uninterrupted ok\n"
 
 

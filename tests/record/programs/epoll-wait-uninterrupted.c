@@ -1,10 +1,12 @@
 // Sits in epoll_wait, then in recv with a timeout, while a child exits. SIGCHLD has no handler, so
 // neither call fails with EINTR. A recording must show each wait once, lasting its full 600 ms,
-// and 4 locks under main. Long enough to attach to and detach from.
+// and 4 locks under main. With an argument, for an attach, it repeats each wait until a SIGUSR1 is
+// pending when it times out.
 // probe_lock: 4
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -42,9 +44,14 @@ static pid_t start_short_child(void)
     return child;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    alarm(30);
+    alarm(argc > 1 ? 0 : 30);
+    sigset_t told;
+    sigemptyset(&told);
+    sigaddset(&told, SIGUSR1);
+    CHECK(sigprocmask(SIG_BLOCK, &told, NULL) == 0);
+    const struct timespec at_once = {0};
     int pair[2], poller = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
     CHECK(poller >= 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
@@ -52,7 +59,9 @@ int main(void)
 
     probe_lock();
     pid_t child = start_short_child();
-    CHECK(epoll_wait(poller, &event, 1, 600) == 0);
+    do
+        CHECK(epoll_wait(poller, &event, 1, 600) == 0);
+    while (argc > 1 && sigtimedwait(&told, NULL, &at_once) < 0);
     CHECK(waitpid(child, NULL, 0) == child);
     probe_lock();
 
@@ -61,7 +70,9 @@ int main(void)
     CHECK(setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0);
     probe_lock();
     child = start_short_child();
-    CHECK(recv(pair[0], &byte, 1, 0) == -1 && errno == EAGAIN);
+    do
+        CHECK(recv(pair[0], &byte, 1, 0) == -1 && errno == EAGAIN);
+    while (argc > 1 && sigtimedwait(&told, NULL, &at_once) < 0);
     CHECK(waitpid(child, NULL, 0) == child);
     probe_lock();
     CHECK(probe_count == 4);
