@@ -43,13 +43,69 @@ static size_t merge_runs(const KeyedId *from, KeyedId *to, size_t count)
     return pairs;
 }
 
-void keyed_ids_sort(KeyedId *items, size_t count)
+/* An item's digits are the bytes of its key and then of its group, lowest first. */
+enum { KEY_DIGITS = sizeof(uint64_t), DIGITS = KEY_DIGITS + sizeof(uint32_t) };
+
+static inline uint8_t digit_of(const KeyedId *item, unsigned digit)
 {
-    if (count == 0 || end_of_run(items, items + count) == items + count)
-        return;
-    g_autofree KeyedId *spare = column_new(KeyedId, count);
+    return (uint8_t)(digit < KEY_DIGITS ? item->key >> CHAR_BIT * digit
+                                        : item->group >> CHAR_BIT * (digit - KEY_DIGITS));
+}
+
+static void sort_by_digit(const KeyedId *from, KeyedId *to, size_t count, unsigned digit)
+{
+    size_t next[UINT8_MAX + 2] = {0};
+    for (const KeyedId *item = from; item < from + count; item++)
+        next[digit_of(item, digit) + 1]++;
+    for (unsigned value = 0; value < UINT8_MAX; value++)
+        next[value + 1] += next[value];
+    for (const KeyedId *item = from; item < from + count; item++)
+        to[next[digit_of(item, digit)]++] = *item;
+}
+
+/* Both of these return whichever of the two arrays has the result. */
+static KeyedId *sort_by_digits(KeyedId *from, KeyedId *to, size_t count, const KeyedId *varying)
+{
+    for (unsigned digit = 0; digit < DIGITS; digit++) {
+        if (digit_of(varying, digit) == 0)
+            continue;
+        sort_by_digit(from, to, count, digit);
+        KeyedId *const spare = from;
+        from = to;
+        to = spare;
+    }
+    return from;
+}
+
+static KeyedId *sort_by_merging(KeyedId *items, KeyedId *spare, size_t count)
+{
     while (merge_runs(items, spare, count) > 1)
         if (merge_runs(spare, items, count) == 1)
-            return;
-    memcpy(items, spare, count * sizeof *items);
+            return items;
+    return spare;
+}
+
+/* Merging takes a pass for each halving of the runs, and a radix sort for each digit that varies.
+ */
+void keyed_ids_sort(KeyedId *items, size_t count)
+{
+    enum { LEAST_FOR_RADIX = 256 };
+    size_t runs = 1;
+    KeyedId varying = {0};
+    for (size_t i = 1; i < count; i++) {
+        runs += is_before(&items[i], &items[i - 1]);
+        varying.key |= items[i].key ^ items->key;
+        varying.group |= items[i].group ^ items->group;
+    }
+    if (runs == 1)
+        return;
+    unsigned digits = 0;
+    for (unsigned digit = 0; digit < DIGITS; digit++)
+        digits += digit_of(&varying, digit) != 0;
+    g_autofree KeyedId *spare = column_new(KeyedId, count);
+    const KeyedId *sorted = count >= LEAST_FOR_RADIX && runs > (size_t)1 << digits
+                                ? sort_by_digits(items, spare, count, &varying)
+                                : sort_by_merging(items, spare, count);
+    if (sorted != items)
+        memcpy(items, sorted, count * sizeof *items);
 }

@@ -10,5 +10,5 @@ typedef struct {
     uint32_t id;
 } KeyedId;
 
-/* Ascending and stable. It takes linear time for a few ascending runs. */
+/* Ascending and stable. It takes linear time, and least for a few ascending runs. */
 void keyed_ids_sort(KeyedId *items, size_t count);
