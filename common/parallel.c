@@ -39,3 +39,26 @@ void parallel_for(uint32_t count, uint32_t most_threads, void (*run)(void *data,
     for (guint i = 0; i < threads->len; i++)
         g_thread_join(threads->pdata[i]);
 }
+
+typedef struct {
+    uint64_t count;
+    uint32_t parts;
+    void (*run)(void *data, ParallelPart part);
+    void *data;
+} Division;
+
+static void run_part(void *data, uint32_t index)
+{
+    const Division *division = data;
+    const ParallelPart part = {index, (uint32_t)(division->count * index / division->parts),
+                               (uint32_t)(division->count * (index + 1) / division->parts)};
+    division->run(division->data, part);
+}
+
+uint32_t parallel_divide(uint32_t count, uint32_t least, void (*run)(void *data, ParallelPart part),
+                         void *data)
+{
+    const uint32_t parts = CLAMP(count / least, 1, PARALLEL_MOST_PARTS);
+    parallel_for(parts, parts, run_part, &(Division){count, parts, run, data});
+    return parts;
+}

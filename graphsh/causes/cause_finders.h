@@ -1,5 +1,4 @@
-/* The parts of causes_new(). Each finder is shown the recorded calls in order of id, and
- * the instant lock calls among them by a function of their own. */
+/* The parts of causes_new(). */
 #pragma once
 
 #include "graphsh/causes/cause.h"
@@ -19,16 +18,7 @@ static inline void findings_add(GArray *findings, InvocationId effect, Invocatio
 }
 
 /* The beginnings and ends of threads and processes. */
-typedef struct Lifetimes Lifetimes;
-Lifetimes *lifetimes_new(const CallTree *tree, GArray *findings);
-void lifetimes_see(Lifetimes *lifetimes, InvocationId id, const TreeCall *call);
-void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id);
-void lifetimes_finish(Lifetimes *lifetimes); /* and frees it */
+void lifetimes_find(const CallTree *tree, GArray *findings);
 
 /* What ended each wait for a lock, condition, semaphore or futex. */
-typedef struct Wakeups Wakeups;
-Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, GArray *findings);
-void wakeups_see(Wakeups *wakeups, InvocationId id, const TreeCall *call);
-/* The call began no later than `latest_ns`. */
-void wakeups_see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns);
-void wakeups_finish(Wakeups *wakeups); /* and frees it */
+void wakeups_find(const CallTree *tree, const Objects *objects, GArray *findings);

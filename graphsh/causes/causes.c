@@ -14,39 +14,26 @@ struct Causes {
     StoredCause *all; /* by rank among those */
 };
 
-static void see_read(GArray *findings, const Channels *channels, InvocationId id)
+static void find_messages(const CallTree *tree, const Channels *channels, GArray *findings)
 {
-    uint32_t count;
-    const Delivery *first = channels_deliveries(channels, id, &count);
-    if (count > 0)
-        findings_add(findings, id, first->write, CAUSE_MESSAGE, first->doubt);
+    BitsetWalk calls = bitset_walk(tree_calls_but_instant_locks(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        if (tree_role_of(tree, id) != ROLE_RECEIVE)
+            continue;
+        uint32_t count;
+        const Delivery *first = channels_deliveries(channels, id, &count);
+        if (count > 0)
+            findings_add(findings, id, first->write, CAUSE_MESSAGE, first->doubt);
+    }
 }
 
 /* Of Finding. */
 static GArray *find_causes(Context *context)
 {
-    const CallTree *tree = context->tree;
     GArray *findings = ARRAY_OF(Finding);
-    Lifetimes *lifetimes = lifetimes_new(tree, findings);
-    Wakeups *wakeups = wakeups_new(tree, context_objects(context), findings);
-    const Channels *channels = context_channels(context);
-    uint64_t latest_ns = 0;
-    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
-        if (id % TIME_BLOCK == 0)
-            latest_ns = tree_block_latest_ns(tree, id);
-        if (tree_is_instant_lock_call(tree, id)) {
-            lifetimes_see_instant(lifetimes, id);
-            wakeups_see_instant(wakeups, id, latest_ns);
-        } else if (tree_call_of(tree, id) != NO_ID) {
-            const TreeCall call = tree_call(tree, id);
-            lifetimes_see(lifetimes, id, &call);
-            wakeups_see(wakeups, id, &call);
-            if (call.role == ROLE_RECEIVE)
-                see_read(findings, channels, id);
-        }
-    }
-    wakeups_finish(wakeups);
-    lifetimes_finish(lifetimes);
+    wakeups_find(context->tree, context_objects(context), findings);
+    find_messages(context->tree, context_channels(context), findings);
+    lifetimes_find(context->tree, findings);
     return findings;
 }
 

@@ -18,24 +18,13 @@ typedef struct {
     uint64_t end_ns;
 } Awaiter;
 
-struct Lifetimes {
+typedef struct {
     const CallTree *tree;
     GArray *findings;
     Lifetime *threads;
     GHashTable *creators; /* InvocationId by trace and CallId */
     GArray *awaiters;     /* joins and waits that succeeded */
-};
-
-Lifetimes *lifetimes_new(const CallTree *tree, GArray *findings)
-{
-    Lifetimes *lifetimes = g_new(Lifetimes, 1);
-    *lifetimes = (Lifetimes){.tree = tree,
-                             .findings = findings,
-                             .threads = g_new0(Lifetime, tree_summary(tree)->threads),
-                             .creators = id_table_new(),
-                             .awaiters = ARRAY_OF(Awaiter)};
-    return lifetimes;
-}
+} Lifetimes;
 
 static InvocationId whole_root_of(const CallTree *tree, InvocationId id)
 {
@@ -48,36 +37,38 @@ static bool saw_an_end(const TreeCall *call)
     const int status = (int)call->output;
     if (call->role == ROLE_WAIT_CHILD)
         return call->result > 0 && !WIFSTOPPED(status) && !WIFCONTINUED(status);
-    return call->role == ROLE_THREAD_JOIN && (call->flags & CALL_RETURNED) && call->result == 0;
+    return (call->flags & CALL_RETURNED) && call->result == 0;
 }
 
-void lifetimes_see_instant(Lifetimes *lifetimes, InvocationId id)
-{
-    Lifetime *own = &lifetimes->threads[tree_thread_of(lifetimes->tree, id)];
-    if (!own->seen)
-        *own = (Lifetime){.root = NO_ID,
-                          .exit = NO_ID,
-                          .first_ns = tree_start_ns(lifetimes->tree, id),
-                          .seen = true};
-    if (own->root == NO_ID)
-        own->root = whole_root_of(lifetimes->tree, id);
-    own->last = id;
-}
-
-void lifetimes_see(Lifetimes *lifetimes, InvocationId id, const TreeCall *call)
+static void find_spans(const Lifetimes *lifetimes)
 {
     const CallTree *tree = lifetimes->tree;
-    const TreeThreadId thread = tree_thread_of(tree, id);
-    lifetimes_see_instant(lifetimes, id);
-    if (call->role == ROLE_THREAD_EXIT) {
-        lifetimes->threads[thread].exit = id;
-    } else if (call->role == ROLE_THREAD_CREATE ||
-               (call->role >= ROLE_FORK && call->role <= ROLE_SPAWN)) {
-        id_table_set(lifetimes->creators, (uintptr_t)tree_thread(tree, thread)->trace,
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        Lifetime *own = &lifetimes->threads[tree_thread_of(tree, id)];
+        if (G_UNLIKELY(!own->seen))
+            *own = (Lifetime){
+                .root = NO_ID, .exit = NO_ID, .first_ns = tree_start_ns(tree, id), .seen = true};
+        if (G_UNLIKELY(own->root == NO_ID))
+            own->root = whole_root_of(tree, id);
+        own->last = id;
+    }
+}
+
+static void see_call(const Lifetimes *lifetimes, InvocationId id)
+{
+    const CallTree *tree = lifetimes->tree;
+    const Role role = tree_role_of(tree, id);
+    if (role == ROLE_THREAD_EXIT) {
+        lifetimes->threads[tree_thread_of(tree, id)].exit = id;
+    } else if (role == ROLE_THREAD_CREATE || (role >= ROLE_FORK && role <= ROLE_SPAWN)) {
+        id_table_set(lifetimes->creators,
+                     (uintptr_t)tree_thread(tree, tree_thread_of(tree, id))->trace,
                      tree_call_of(tree, id), id);
-    } else if (saw_an_end(call)) {
-        const Awaiter awaiter = {id, call->end_ns};
-        g_array_append_val(lifetimes->awaiters, awaiter);
+    } else if (role == ROLE_WAIT_CHILD || role == ROLE_THREAD_JOIN) {
+        const TreeCall call = tree_call(tree, id);
+        if (saw_an_end(&call))
+            g_array_append_vals(lifetimes->awaiters, &(Awaiter){id, call.end_ns}, 1);
     }
 }
 
@@ -181,12 +172,16 @@ static void link_ends(const Lifetimes *lifetimes)
     }
 }
 
-void lifetimes_finish(Lifetimes *lifetimes)
+void lifetimes_find(const CallTree *tree, GArray *findings)
 {
-    link_beginnings(lifetimes);
-    link_ends(lifetimes);
-    g_free(lifetimes->threads);
-    g_hash_table_unref(lifetimes->creators);
-    g_array_unref(lifetimes->awaiters);
-    g_free(lifetimes);
+    g_autofree Lifetime *threads = g_new0(Lifetime, tree_summary(tree)->threads);
+    g_autoptr(GHashTable) creators = id_table_new();
+    g_autoptr(GArray) awaiters = ARRAY_OF(Awaiter);
+    const Lifetimes lifetimes = {tree, findings, threads, creators, awaiters};
+    find_spans(&lifetimes);
+    BitsetWalk calls = bitset_walk(tree_calls_but_instant_locks(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);)
+        see_call(&lifetimes, id);
+    link_beginnings(&lifetimes);
+    link_ends(&lifetimes);
 }

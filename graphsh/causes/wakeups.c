@@ -40,7 +40,7 @@ typedef struct {
     bool awaits_predicate; /* a condition wait whose condition is its mutex */
 } Wait;
 
-struct Wakeups {
+typedef struct {
     const CallTree *tree;
     const Objects *objects;
     GArray *findings;
@@ -49,30 +49,7 @@ struct Wakeups {
     GArray *wakes;
     GArray *waits;    /* those in progress: a heap, by end */
     GHashTable *gaps; /* by trace */
-};
-
-Wakeups *wakeups_new(const CallTree *tree, const Objects *objects, GArray *findings)
-{
-    Wakeups *wakeups = g_new(Wakeups, 1);
-    *wakeups = (Wakeups){
-        .tree = tree,
-        .objects = objects,
-        .findings = findings,
-        .states = g_new(WaitQueue, objects_count(objects)),
-        .last_calls = g_new0(InvocationId, tree_summary(tree)->threads),
-        .wakes = ARRAY_OF(Wake),
-        .waits = ARRAY_OF(Wait),
-        .gaps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gaps_free),
-    };
-    for (ObjectId id = 0; id < objects_count(objects); id++)
-        wakeups->states[id] = (WaitQueue){.released = NO_ID,
-                                          .writer_released = NO_ID,
-                                          .writer = NO_ID,
-                                          .head = NO_ID,
-                                          .tail = NO_ID,
-                                          .mutex = NO_ID};
-    return wakeups;
-}
+} Wakeups;
 
 static void push_wait(GArray *heap, const Wait *wait)
 {
@@ -306,7 +283,7 @@ static inline void release(Wakeups *wakeups, InvocationId id, ObjectId lock)
     }
 }
 
-static void acquire(Wakeups *wakeups, InvocationId id, ObjectId lock)
+static inline void acquire(Wakeups *wakeups, InvocationId id, ObjectId lock)
 {
     wakeups->states[lock].touched = id;
     if (tree_role_of(wakeups->tree, id) == ROLE_LOCK)
@@ -373,19 +350,21 @@ static void end_waits_before(Wakeups *wakeups, uint64_t time_ns)
     }
 }
 
-void wakeups_see(Wakeups *wakeups, InvocationId id, const TreeCall *call)
+static void see_call(Wakeups *wakeups, InvocationId id)
 {
-    end_waits_before(wakeups, call->start_ns);
-    if (call->role != ROLE_SAMPLE)
+    const TreeCall call = tree_call(wakeups->tree, id);
+    end_waits_before(wakeups, call.start_ns);
+    if (call.role != ROLE_SAMPLE)
         wakeups->last_calls[tree_thread_of(wakeups->tree, id)] = id;
     const ObjectId object = objects_of(wakeups->objects, id);
     if (object != NO_ID)
-        see_object(wakeups, id, call, object);
+        see_object(wakeups, id, &call, object);
 }
 
-void wakeups_see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns)
+/* The call began no later than `latest_ns`. */
+static inline void see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns)
 {
-    if (is_wait_over(wakeups, latest_ns))
+    if (G_UNLIKELY(is_wait_over(wakeups, latest_ns)))
         end_waits_before(wakeups, tree_start_ns(wakeups->tree, id));
     wakeups->last_calls[tree_thread_of(wakeups->tree, id)] = id;
     if (objects_instant_failed(wakeups->objects, id))
@@ -396,13 +375,28 @@ void wakeups_see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns)
         acquire(wakeups, id, objects_of_non_wait(wakeups->objects, id));
 }
 
-void wakeups_finish(Wakeups *wakeups)
+void wakeups_find(const CallTree *tree, const Objects *objects, GArray *findings)
 {
-    end_waits_before(wakeups, UINT64_MAX);
-    g_free(wakeups->states);
-    g_free(wakeups->last_calls);
-    g_array_unref(wakeups->wakes);
-    g_array_unref(wakeups->waits);
-    g_hash_table_unref(wakeups->gaps);
-    g_free(wakeups);
+    g_autofree WaitQueue *states = g_new0(WaitQueue, objects_count(objects) + 1);
+    g_autofree InvocationId *last_calls = g_new0(InvocationId, tree_summary(tree)->threads);
+    g_autoptr(GArray) wakes = ARRAY_OF(Wake);
+    g_autoptr(GArray) waits = ARRAY_OF(Wait);
+    g_autoptr(GHashTable) gaps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)gaps_free);
+    for (ObjectId id = 0; id < objects_count(objects); id++)
+        states[id] = (WaitQueue){.released = NO_ID,
+                                 .writer_released = NO_ID,
+                                 .writer = NO_ID,
+                                 .head = NO_ID,
+                                 .tail = NO_ID,
+                                 .mutex = NO_ID};
+    Wakeups wakeups = {tree, objects, findings, states, last_calls, wakes, waits, gaps};
+    TimeBlock block = {0};
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        if (tree_is_instant_lock_call(tree, id))
+            see_instant(&wakeups, id, time_block_latest_ns(&block, tree, id));
+        else
+            see_call(&wakeups, id);
+    }
+    end_waits_before(&wakeups, UINT64_MAX);
 }

@@ -357,17 +357,22 @@ static void follow_calls(HoldFinder *finder)
 {
     const CallTree *tree = finder->tree;
     const bool has_own_locks = objects_have_own_locks(finder->objects);
-    uint64_t latest_ns = 0;
-    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
-        if (id % TIME_BLOCK == 0)
-            latest_ns = tree_block_latest_ns(tree, id);
-        if (id % NEAR_BLOCK == 0)
-            near_ids_set_base(&finder->result->entries, id, finder->result->count);
-        const ObjectId lock = objects_lock_of(finder->objects, id);
+    TimeBlock block = {0};
+    InvocationId based_until = 0;
+    TreeThreadId noted = NO_ID;
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        if (G_UNLIKELY(id >= based_until))
+            based_until = near_ids_set_base(&finder->result->entries, id, finder->result->count);
+        const bool is_instant = tree_is_instant_lock_call(tree, id);
+        const ObjectId lock = is_instant ? objects_of_non_wait(finder->objects, id)
+                                         : objects_lock_of(finder->objects, id);
         if (lock != NO_ID) {
-            note_trace(finder, id);
-            if (has_own_locks || !tree_is_instant_lock_call(tree, id) ||
-                !follow_if_plain(finder, id, lock, latest_ns))
+            if (tree_thread_of(tree, id) != noted)
+                note_trace(finder, id);
+            noted = tree_thread_of(tree, id);
+            if (has_own_locks || !is_instant ||
+                !follow_if_plain(finder, id, lock, time_block_latest_ns(&block, tree, id)))
                 follow_call(finder, id, lock);
         } else if (has_own_locks && tree_role_of(tree, id) == ROLE_OTHER) {
             follow_if_releases_all(finder, id);

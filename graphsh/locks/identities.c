@@ -27,7 +27,8 @@ static void follow_uses(LockIdentities *identities, LockUse *locks)
     const CallTree *tree = holds->tree;
     g_autofree ThreadEnd *ends = thread_ends_find(tree);
     identities->by_call = column_new(LockIdentity, identities->numbers.count);
-    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
         const ObjectId lock = objects_lock_of(holds->objects, id);
         if (lock == NO_ID)
             continue;

@@ -177,7 +177,10 @@ static GArray *sum_members(const LockUsage *usage, const LockIdentities *identit
 {
     g_auto(CellIndex) index = cell_index_new(objects_count(usage->objects));
     g_autoptr(Waiting) waiting = NULL;
-    BITSET_FOR_EACH(id, members) {
+    g_autoptr(Bitset) calls = bitset_copy(members);
+    bitset_intersect(calls, tree_recorded_calls(usage->tree));
+    BitsetWalk walk = bitset_walk(calls);
+    for (InvocationId id; bitset_walk_next(&walk, &id);) {
         const ObjectId lock = objects_lock_of(usage->objects, id);
         HoldId hold;
         if (lock == NO_ID || groups[lock] == NO_ID || !counts(usage->holds, id, &hold))
@@ -196,7 +199,8 @@ static GArray *list_all_takers(const LockUsage *usage, const LockIdentities *ide
                                const Bitset *taken)
 {
     g_auto(CellIndex) index = cell_index_new(objects_count(usage->objects));
-    for (InvocationId id = 0, count = tree_summary(usage->tree)->invocations; id < count; id++) {
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(usage->tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
         const ObjectId lock = objects_lock_of(usage->objects, id);
         HoldId hold;
         if (lock != NO_ID && bitset_has(taken, lock_identity_of(identities, id)) &&

@@ -18,14 +18,16 @@ static inline void count_call(AskerCounter *counter, RequestId request, Invocati
     const Role role = tree_role_of(holds->tree, id);
     if (!role_takes_lock(role) && (role != ROLE_COND_WAIT || holds_begun_by(holds, id) == NO_ID))
         return;
+    const ObjectId lock = objects_lock_of(holds->objects, id);
+    uint32_t *asker = &counter->askers[lock_identity_of(counter->identities, id)];
+    if (counter->latest[lock] == request + 1 && (*asker == request + 1 || *asker == SEVERAL))
+        return;
     /* A call that requests share counts for the first. */
     const RequestId served = requests_of(counter->requests, id);
     if (served != request && served != NO_ID)
         return;
-    const ObjectId lock = objects_lock_of(holds->objects, id);
     counter->counts[lock] += counter->latest[lock] != request + 1;
     counter->latest[lock] = request + 1;
-    uint32_t *asker = &counter->askers[lock_identity_of(counter->identities, id)];
     *asker = *asker == 0 || *asker == request + 1 ? request + 1 : SEVERAL;
 }
 

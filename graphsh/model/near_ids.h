@@ -18,10 +18,11 @@ typedef struct {
 NearIds near_ids_new(uint32_t count);
 void near_ids_clear(NearIds *ids);
 
-/* Before any id of the block that has this index is set. */
-static inline void near_ids_set_base(NearIds *ids, uint32_t index, uint32_t base)
+/* Before any id of the block that has this index is set. Returns the next block's first index. */
+static inline uint32_t near_ids_set_base(NearIds *ids, uint32_t index, uint32_t base)
 {
     ids->bases[index / NEAR_BLOCK] = base;
+    return (index / NEAR_BLOCK + 1) * NEAR_BLOCK;
 }
 
 static inline void near_ids_set(NearIds *ids, uint32_t index, uint32_t id)

@@ -81,9 +81,11 @@ static const char *find_pointer(const TraceNames *input, const GArray *lives, co
 
 /* A lock that no call made has no call to end it either, so the memory that was read may have been
  * another object's, unless the lock was used again afterwards. */
-static const char *find_class(const TraceNames *input, const Life *life)
+static const char *find_class(const CallTree *tree, const TraceNames *input, const Life *life)
 {
-    const uint64_t end_ns = life->initialised || life->destroyed ? life->end_ns : life->last_ns;
+    const uint64_t end_ns = life->initialised || life->destroyed
+                                ? life->end_ns
+                                : tree_start_ns(tree, life->last) - life->origin_ns;
     for (uint32_t i = id_table_get(input->pointers, life->process, life->object.address);
          i != NO_ID; i = input->earlier[i]) {
         const TracePointer *seen = trace_pointer(life->trace, i);
@@ -108,8 +110,8 @@ static void describe_channel(const Life *life, GString *text)
         g_string_append_printf(text, " to %s", descriptor->remote);
 }
 
-static ObjectNaming find_stem(const TraceNames *input, const GArray *lives, const Life *life,
-                              GString *stem)
+static ObjectNaming find_stem(const CallTree *tree, const TraceNames *input, const GArray *lives,
+                              const Life *life, GString *stem)
 {
     if (life->object.kind == OBJECT_CHANNEL) {
         describe_channel(life, stem);
@@ -125,7 +127,7 @@ static ObjectNaming find_stem(const TraceNames *input, const GArray *lives, cons
         g_string_assign(stem, name);
         return *symbol ? OBJECT_BY_SYMBOL : OBJECT_BY_POINTER;
     }
-    const char *class = find_class(input, life);
+    const char *class = find_class(tree, input, life);
     g_string_assign(stem, class ?: "");
     return class ? OBJECT_BY_CLASS : OBJECT_BY_FUNCTION;
 }
@@ -176,7 +178,7 @@ void object_names_give(const CallTree *tree, Wrappers *wrappers, GArray *lives,
         if (!input)
             g_hash_table_insert(inputs, (void *)life->trace, input = new_input(life->trace));
 
-        object->naming = find_stem(input, lives, life, stem);
+        object->naming = find_stem(tree, input, lives, life, stem);
         const Object *original =
             life->original == NO_ID ? NULL : &g_array_index(lives, Life, life->original).object;
         if (original && original->naming != OBJECT_BY_SYMBOL &&

@@ -12,13 +12,13 @@ typedef struct {
     ObjectId original;    /* the one that a fork copied it from, or NO_ID */
     uint32_t mapping;     /* the index of the one that it lies in, or NO_ID */
     uint32_t layout;      /* layouts_advance() when that was last checked */
+    InvocationId last;    /* its latest call, unless it is in shared memory */
     const char *own_name; /* the program's own name for it, or NULL */
     bool is_own_lock;
     bool initialised;          /* by its first call */
     bool destroyed;            /* by its last */
     uint64_t origin_ns;        /* of `trace`, on the clock of tree_call() */
     uint64_t first_ns, end_ns; /* since then; the end is UINT64_MAX while it lasts */
-    uint64_t last_ns;          /* of its latest call, unless it is in shared memory */
 } Life;
 
 /* Fills in the naming, stem and ordinal of each Life in `lives`, with text from `strings`. */

@@ -99,6 +99,7 @@ static ObjectId begin_life(Finder *finder, ObjectKind kind, uint64_t address, Ob
         .former = former,
         .original = NO_ID,
         .mapping = NO_ID,
+        .last = finder->id,
         .initialised = finder->role == ROLE_LOCK_INIT,
         .origin_ns = finder->origin_ns,
         .first_ns = finder->call.start_ns,
@@ -141,7 +142,7 @@ static ObjectId use_private(Finder *finder, ObjectKind kind, uint64_t address)
     ObjectId id = id_table_get(finder->input->latest, owner_key(finder->process, kind), address);
     if (id == NO_ID || !goes_on(finder, life_of(finder->objects, id), layout))
         id = begin_private_life(finder, kind, address, id, layout);
-    life_of(finder->objects, id)->last_ns = finder->call.start_ns;
+    life_of(finder->objects, id)->last = finder->id;
     return id;
 }
 
@@ -276,39 +277,52 @@ static uint64_t next_change_ns(const Finder *finder)
     return time_ns == UINT64_MAX ? time_ns : finder->origin_ns + time_ns;
 }
 
+/* False if the call acts on nothing. */
+static bool refresh(Finder *finder, RecentObject *recent, InvocationId id, uint64_t address)
+{
+    const ObjectId object = find_entry_of(finder, id);
+    if (object != NO_ID)
+        *recent = (RecentObject){address, next_change_ns(finder), tree_thread_of(finder->tree, id),
+                                 object};
+    return object != NO_ID;
+}
+
 /* For a call that neither makes nor ends its object, which is at that address or has that handle.
- */
-static inline ObjectId find_recent(Finder *finder, RecentObject *cache, InvocationId id,
-                                   uint64_t address, uint64_t start_ns)
+ * It began no later than `latest_ns`. */
+__attribute__((always_inline)) static inline ObjectId find_recent(Finder *finder,
+                                                                  RecentObject *cache,
+                                                                  InvocationId id, uint64_t address,
+                                                                  uint64_t latest_ns)
 {
     const TreeThreadId thread = tree_thread_of(finder->tree, id);
     RecentObject *recent = &cache[cache_place(address + thread, RECENT_BITS)];
-    if (recent->address != address || recent->thread != thread || start_ns >= recent->until_ns ||
-        life_of(finder->objects, recent->object)->end_ns != UINT64_MAX) {
-        const ObjectId object = find_entry_of(finder, id);
-        if (object == NO_ID)
-            return NO_ID;
-        *recent = (RecentObject){address, next_change_ns(finder), thread, object};
-    }
-    Life *life = life_of(finder->objects, recent->object);
-    life->last_ns = start_ns - life->origin_ns;
+    const bool is_valid =
+        recent->address == address && recent->thread == thread &&
+        (latest_ns < recent->until_ns || tree_start_ns(finder->tree, id) < recent->until_ns) &&
+        life_of(finder->objects, recent->object)->end_ns == UINT64_MAX;
+    if (G_UNLIKELY(!is_valid) && !refresh(finder, recent, id, address))
+        return NO_ID;
+    life_of(finder->objects, recent->object)->last = id;
     return recent->object;
 }
 
-static inline ObjectId find_instant_lock(Finder *finder, RecentObject *cache, InvocationId id)
+static inline ObjectId find_instant_lock(Finder *finder, RecentObject *cache, InvocationId id,
+                                         uint64_t latest_ns)
 {
     const WholeCall call = tree_instant_lock_call(finder->tree, id);
     if (G_UNLIKELY(call.result != 0))
         bitset_add(finder->objects->failed, id);
-    return finder->objects->has_own_locks
-               ? find_entry_of(finder, id)
-               : find_recent(finder, cache, id, call.object, call.start_ns);
+    return finder->objects->has_own_locks ? find_entry_of(finder, id)
+                                          : find_recent(finder, cache, id, call.object, latest_ns);
 }
 
-static ObjectId find_transferred(Finder *finder, RecentObject *cache, InvocationId id)
+static ObjectId find_other(Finder *finder, RecentObject *channels, InvocationId id)
 {
+    const Role role = tree_role_of(finder->tree, id);
+    if (role != ROLE_SEND && role != ROLE_RECEIVE)
+        return kind_of(role) == OBJECT_KINDS ? NO_ID : find_entry_of(finder, id);
     const TreeCall call = tree_call(finder->tree, id);
-    return find_recent(finder, cache, id, call.object, call.start_ns);
+    return find_recent(finder, channels, id, call.object, call.start_ns);
 }
 
 static void find_lives(Objects *objects, const CallTree *tree)
@@ -324,14 +338,14 @@ static void find_lives(Objects *objects, const CallTree *tree)
                      .pairs = pairs,
                      .inputs = inputs,
                      .latest_shared = latest_shared};
-    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
-        const Role role = tree_role_of(tree, id);
-        if (tree_is_instant_lock_call(tree, id))
-            narrow_ids_set_last(&objects->entries, id, find_instant_lock(&finder, locks, id));
-        else if (role == ROLE_SEND || role == ROLE_RECEIVE)
-            narrow_ids_set_last(&objects->entries, id, find_transferred(&finder, channels, id));
-        else if (kind_of(role) != OBJECT_KINDS)
-            narrow_ids_set_last(&objects->entries, id, find_entry_of(&finder, id));
+    TimeBlock block = {0};
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        const uint64_t latest_ns = time_block_latest_ns(&block, tree, id);
+        const uint32_t entry = tree_is_instant_lock_call(tree, id)
+                                   ? find_instant_lock(&finder, locks, id, latest_ns)
+                                   : find_other(&finder, channels, id);
+        narrow_ids_set_last(&objects->entries, id, entry);
     }
 }
 
