@@ -1,6 +1,7 @@
 #include "graphsh/model/durations.h"
 
 #include "common/column.h"
+#include "graphsh/model/instant_locks.h"
 
 enum { MAX_CHOSEN_FUNCTIONS = 16 };
 
@@ -12,22 +13,29 @@ struct Durations {
     uint8_t *self_bounds;
 };
 
+uint64_t call_last_seen_ns(const CallTree *tree, InvocationId id)
+{
+    if (tree_is_instant_lock_call(tree, id))
+        return tree_start_ns(tree, id);
+    const TreeCall call = tree_call(tree, id);
+    return call.flags & CALL_RETURNED ? call.end_ns : call.start_ns;
+}
+
 static void find_last_times(Durations *durations)
 {
     const CallTree *tree = durations->tree;
     uint64_t *last_ns = durations->last_ns;
     for (InvocationId id = tree_summary(tree)->invocations; id-- > 0;) {
-        const TreeCall call = tree_call(tree, id);
-        last_ns[id] = MAX(last_ns[id], call.flags & CALL_RETURNED ? call.end_ns : call.start_ns);
+        if (tree_call_of(tree, id) != NO_ID)
+            last_ns[id] = MAX(last_ns[id], call_last_seen_ns(tree, id));
         const InvocationId parent = tree_parent_of(tree, id);
         if (parent != NO_ID)
             last_ns[parent] = MAX(last_ns[parent], last_ns[id]);
     }
 }
 
-Duration durations_of(const Durations *durations, InvocationId id)
+Duration duration_seen_until(const CallTree *tree, InvocationId id, uint64_t last_ns)
 {
-    const CallTree *tree = durations->tree;
     /* A frame is first seen on the stack of the call that is numbered next. */
     InvocationId seen = id;
     while (tree_call_of(tree, seen) == NO_ID && seen + 1 < tree_summary(tree)->invocations &&
@@ -39,7 +47,12 @@ Duration durations_of(const Durations *durations, InvocationId id)
                           call.flags & CALL_BOUNDED ? DURATION_AT_MOST : DURATION_EXACT};
     const uint64_t start_ns =
         tree_call_of(tree, seen) == NO_ID ? tree_first_sample_ns(tree, seen) : call.start_ns;
-    return (Duration){start_ns, MAX(start_ns, durations->last_ns[id]), DURATION_AT_LEAST};
+    return (Duration){start_ns, MAX(start_ns, last_ns), DURATION_AT_LEAST};
+}
+
+Duration durations_of(const Durations *durations, InvocationId id)
+{
+    return duration_seen_until(durations->tree, id, durations->last_ns[id]);
 }
 
 /* A boundary call that never returned lasted at most as long as the call around it, if that went on

@@ -23,6 +23,12 @@ const Durations *context_durations(Context *context);
 
 Duration durations_of(const Durations *durations, InvocationId id);
 
+/* The same without Durations. `last_ns` is the latest of the next, over the calls at or beneath it.
+ */
+Duration duration_seen_until(const CallTree *tree, InvocationId id, uint64_t last_ns);
+/* The latest time at which a recorded call is known to have been under way. */
+uint64_t call_last_seen_ns(const CallTree *tree, InvocationId id);
+
 /* Of a probed call, or of a timed call within one: its duration without those of the others beneath
  * it. Else 0. The sum over a probed call with a true end, and all beneath it, is its duration. */
 uint64_t durations_self_ns(const Durations *durations, InvocationId id);

@@ -108,14 +108,30 @@ static int compare_times(const void *left, const void *right)
     return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->id, b->id);
 }
 
-static void put_in_order(const ConnectionCalls *list, ConnectionCall *calls, uint32_t count)
+/* They are in order of their start, so only a few lie far from their places. */
+static void sort_calls(ConnectionCall *calls, uint32_t count)
 {
+    enum { MOST_MOVES_PER_CALL = 8 };
+    uint64_t moves = 0;
     for (uint32_t i = 1; i < count; i++) {
-        if (calls[i].time_ns < calls[i - 1].time_ns) {
+        const ConnectionCall call = calls[i];
+        uint32_t place = i;
+        for (; place > 0 && calls[place - 1].time_ns > call.time_ns; place--)
+            calls[place] = calls[place - 1];
+        calls[place] = call;
+        moves += i - place;
+        if (moves > (uint64_t)MOST_MOVES_PER_CALL * count) {
             qsort(calls, count, sizeof *calls, compare_times);
-            break;
+            return;
         }
     }
+}
+
+static void put_in_order(const ConnectionCalls *list, ConnectionCall *calls, uint32_t count)
+{
+    sort_calls(calls, count);
+    if (!connection_calls_have_gaps(list))
+        return;
     for (uint32_t i = 1; i < count; i++)
         calls[i].follows_gap =
             connection_calls_lost_events(list, calls[i].id, calls[i - 1].time_ns, calls[i].time_ns);
@@ -195,7 +211,7 @@ void connection_calls_clear(ConnectionCalls *list)
 bool connection_calls_lost_events(const ConnectionCalls *list, InvocationId id, uint64_t start_ns,
                                   uint64_t end_ns)
 {
-    if (g_hash_table_size(list->gaps_of_trace) == 0)
+    if (!connection_calls_have_gaps(list))
         return false;
     const Gaps *gaps = list->gaps->pdata[tree_thread_of(list->tree, id)];
     return gaps && gaps_next(gaps, start_ns) <= end_ns;

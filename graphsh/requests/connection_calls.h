@@ -41,6 +41,12 @@ ConnectionCalls connection_calls_list(const CallTree *tree, const Channels *chan
 void connection_calls_clear(ConnectionCalls *list);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ConnectionCalls, connection_calls_clear)
 
+/* Whether any trace lost events. */
+static inline bool connection_calls_have_gaps(const ConnectionCalls *list)
+{
+    return g_hash_table_size(list->gaps_of_trace) > 0;
+}
+
 /* Whether the trace that has this call lost events within a span. */
 bool connection_calls_lost_events(const ConnectionCalls *list, InvocationId id, uint64_t start_ns,
                                   uint64_t end_ns);

@@ -42,19 +42,27 @@ static uint32_t index_of(const TraceMessages *messages, CallId call)
     return rank == NO_ID ? NO_ID : messages->call_index[rank];
 }
 
+/* By the index of a call. A loop that does nothing else waits for many cache misses at once. */
+static CallId *list_call_ids(const ConnectionCalls *calls)
+{
+    CallId *ids = g_new(CallId, calls->count + 1);
+    for (uint32_t i = 0; i < calls->count; i++)
+        ids[i] = tree_call_of(calls->tree, calls->calls[i].id);
+    return ids;
+}
+
 /* Marks the calls, or stores their indexes once they are ranked. */
-static void index_calls(ConnectionMessages *index)
+static void index_calls(ConnectionMessages *index, const CallId *ids)
 {
     const ConnectionCalls *calls = index->calls;
     for (uint32_t i = 0; i < calls->count; i++) {
         TraceMessages *messages = messages_of(index, i);
         if (!messages || !connection_call_moves_bytes(&calls->calls[i]))
             continue;
-        const CallId call = tree_call_of(calls->tree, calls->calls[i].id);
         if (messages->call_index)
-            messages->call_index[ranked_set_find(&messages->movers, call)] = i;
+            messages->call_index[ranked_set_find(&messages->movers, ids[i])] = i;
         else
-            bitset_add(messages->movers.elements, call);
+            bitset_add(messages->movers.elements, ids[i]);
     }
 }
 
@@ -101,10 +109,11 @@ ConnectionMessages *connection_messages_index(const ConnectionCalls *calls)
         index->of_thread[id] = g_hash_table_lookup(index->of_trace, tree_thread(tree, id)->trace);
         index->is_one_trace &= index->of_thread[id] == index->of_thread[0];
     }
+    g_autofree CallId *ids = list_call_ids(calls);
     index->first_message = no_ids_new(calls->count);
-    index_calls(index);
+    index_calls(index, ids);
     g_hash_table_foreach(index->of_trace, rank_calls, NULL);
-    index_calls(index);
+    index_calls(index, ids);
     g_hash_table_foreach(index->of_trace, chain_messages, index);
     return g_steal_pointer(&index);
 }

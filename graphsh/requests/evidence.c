@@ -4,6 +4,7 @@
 #include "common/id_table.h"
 #include "common/keyed_ids.h"
 #include "common/order.h"
+#include "common/parallel.h"
 #include "graphsh/completeness/gaps.h"
 #include "graphsh/requests/exchange_requests.h"
 #include "graphsh/requests/function_requests.h"
@@ -69,28 +70,44 @@ static void keep_backend_calls(const Evidence *evidence, const GArray *functions
     g_array_set_size(incoming, kept);
 }
 
-/* Merges the two kinds by time. Returns the ids that those of `functions` got. */
+typedef struct {
+    const Evidence *evidence;
+    const ExchangeId *incoming;
+    Request *requests;
+} RequestMaker;
+
+static void make_requests(void *data, ParallelPart part)
+{
+    const RequestMaker *maker = data;
+    for (uint32_t i = part.first; i < part.end; i++)
+        maker->requests[i] =
+            exchange_request(maker->evidence->tree, maker->evidence->exchanges, maker->incoming[i]);
+}
+
+/* Merges the two kinds by time, in place. Returns the ids that those of `functions` got. */
 static RequestId *number_requests(Evidence *evidence, const GArray *incoming,
                                   const GArray *functions)
 {
     RequestId *ids = no_ids_new(functions->len);
-    evidence->requests = column_new(Request, incoming->len + functions->len);
+    evidence->request_count = incoming->len + functions->len;
+    evidence->requests = column_new(Request, evidence->request_count + 1);
     evidence->request_of = no_ids_new(exchanges_count(evidence->exchanges));
-    for (guint i = 0, j = 0; i < incoming->len || j < functions->len;) {
-        const ExchangeId exchange =
-            i < incoming->len ? g_array_index(incoming, ExchangeId, i) : NO_ID;
-        Request *request = &evidence->requests[evidence->request_count];
-        if (exchange != NO_ID)
-            *request = exchange_request(evidence->tree, evidence->exchanges, exchange);
-        if (exchange != NO_ID &&
-            (j == functions->len ||
-             request->start_ns < g_array_index(functions, Request, j).start_ns)) {
-            evidence->request_of[exchange] = evidence->request_count++;
-            i++;
+    Request *received = evidence->requests + functions->len;
+    parallel_divide(incoming->len, LEAST_REQUESTS_IN_PART, make_requests,
+                    &(RequestMaker){evidence, (const ExchangeId *)incoming->data, received});
+    for (RequestId id = 0, j = 0; id < evidence->request_count; id++) {
+        Request *request = &evidence->requests[id];
+        const guint i = id - j;
+        if (j == functions->len) {
+            evidence->request_of[g_array_index(incoming, ExchangeId, i)] = id;
+        } else if (i < incoming->len &&
+                   received[i].start_ns < g_array_index(functions, Request, j).start_ns) {
+            *request = received[i];
+            evidence->request_of[request->exchange] = id;
         } else {
             *request = g_array_index(functions, Request, j);
             request->parent = request->parent == NO_ID ? NO_ID : ids[request->parent];
-            ids[j++] = evidence->request_count++;
+            ids[j++] = id;
         }
     }
     return ids;
@@ -146,6 +163,8 @@ static void join_deliveries(Evidence *evidence)
         if (evidence->request_of[id] != NO_ID)
             id_table_set(latest, process, exchange->content, id);
     }
+    if (g_hash_table_size(latest) == 0)
+        return;
     g_autoptr(GHashTable) paired = id_table_new(); /* by end and content */
     for (ExchangeId id = count; id-- > 0;) {
         const Exchange *delivery = exchanges_get(evidence->exchanges, id);
@@ -186,10 +205,15 @@ static bool ends_later(const Evidence *evidence, RequestId id, RequestId other)
     return other == NO_ID || evidence->requests[id].end_ns > evidence->requests[other].end_ns;
 }
 
-static int compare_reads(const void *left, const void *right, void *requests)
+static void sort_by_first_read(const Evidence *evidence, GArray *order)
 {
-    const Request *all = requests;
-    return COMPARE(all[*(const RequestId *)left].read_ns, all[*(const RequestId *)right].read_ns);
+    RequestId *ids = (RequestId *)order->data;
+    g_autofree KeyedId *reads = column_new(KeyedId, order->len + 1);
+    for (guint i = 0; i < order->len; i++)
+        reads[i] = (KeyedId){.key = evidence->requests[ids[i]].read_ns, .id = ids[i]};
+    keyed_ids_sort(reads, order->len);
+    for (guint i = 0; i < order->len; i++)
+        ids[i] = reads[i].id;
 }
 
 /* Of RequestId. Exchanges are in that order already. */
@@ -206,7 +230,7 @@ static GArray *list_by_first_read(const Evidence *evidence)
     for (RequestId id = 0; id < evidence->request_count; id++)
         if (evidence->requests[id].root != NO_ID)
             g_array_append_val(order, id);
-    g_array_sort_with_data(order, compare_reads, evidence->requests);
+    sort_by_first_read(evidence, order);
     return order;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/column.h"
 #include "common/keyed_ids.h"
+#include "common/parallel.h"
 
 ExchangeList exchange_list_new(const ConnectionCalls *calls)
 {
@@ -70,9 +71,10 @@ static void swap_ids(uint32_t *ids, uint32_t a, uint32_t b)
     ids[b] = kept;
 }
 
-/* In place, since exchanges are large. This uses up `ranks`. */
-static void move_to_ranks(ExchangeList *list, ExchangeId *ranks)
+/* In place, since exchanges are large. */
+static void move_to_ranks(const ExchangeList *list, const ExchangeId *final_ranks)
 {
+    g_autofree ExchangeId *ranks = g_memdup2(final_ranks, list->exchanges->len * sizeof *ranks);
     Exchange *exchanges = (Exchange *)list->exchanges->data;
     uint32_t *first_calls = (uint32_t *)list->first_calls->data;
     for (ExchangeId id = 0; id < list->exchanges->len; id++) {
@@ -110,9 +112,24 @@ static void sort_shares(ExchangeList *list, const ExchangeId *ranks)
     }
 }
 
+typedef struct {
+    ExchangeList *list;
+    const ExchangeId *ranks;
+} Renumbering;
+
+enum { PART_SHARES, PART_EXCHANGES, PARTS };
+
+static void renumber(void *data, uint32_t part)
+{
+    const Renumbering *job = data;
+    if (part == PART_SHARES)
+        sort_shares(job->list, job->ranks);
+    else
+        move_to_ranks(job->list, job->ranks);
+}
+
 void exchange_list_finish(ExchangeList *list)
 {
     g_autofree ExchangeId *ranks = rank_by_time(list);
-    sort_shares(list, ranks);
-    move_to_ranks(list, ranks);
+    parallel_for(PARTS, PARTS, renumber, &(Renumbering){list, ranks});
 }

@@ -182,7 +182,8 @@ static void doubt_incomplete(ExchangeList *list, ExchangeId id)
         exchange_list_doubt(list, id, REQUEST_DOUBT_UNRECORDED_BYTES);
     const InvocationId last =
         exchange->reply.last == NO_ID ? exchange->call.last : exchange->reply.last;
-    if (connection_calls_lost_events(calls, last, exchange_list_first_call(list, id)->time_ns,
+    if (connection_calls_have_gaps(calls) &&
+        connection_calls_lost_events(calls, last, exchange_list_first_call(list, id)->time_ns,
                                      tree_end_ns(calls->tree, last)))
         exchange_list_doubt(list, id, REQUEST_DOUBT_LOST_EVENTS);
 }
@@ -197,6 +198,8 @@ static void account_for_unrecorded_sends(ExchangeList *list)
     for (uint32_t i = 0; i < calls->count; i++)
         if (calls->calls[i].unrecorded_bytes > 0)
             bitset_add(affected, channels_end_of(calls->channels, calls->calls[i].id));
+    if (bitset_next(affected, 0) == NO_ID)
+        return;
     g_autofree uint32_t *uncounted = g_memdup2(calls->first_of_end, (ends + 1) * sizeof(uint32_t));
     for (ExchangeId id = list->exchanges->len; id-- > 0;) {
         Exchange *exchange = exchange_list_at(list, id);

@@ -3,6 +3,8 @@
 #include "common/column.h"
 #include "common/fail.h"
 #include "common/gallop.h"
+#include "common/parallel.h"
+#include "graphsh/model/instant_locks.h"
 #include "graphsh/model/pattern.h"
 
 /* Leaves a watched function's own calls, and of any other function the invocations that have a
@@ -11,14 +13,15 @@ static void keep_roots(const CallTree *tree, Bitset *matches)
 {
     g_autoptr(Bitset) watched = bitset_new(tree_summary(tree)->functions);
     g_autoptr(Bitset) has_call = bitset_new(matches->size);
-    for (InvocationId id = matches->size; id-- > 0;) {
+    BitsetWalk others = bitset_walk(tree_calls_but_instant_locks(tree));
+    for (InvocationId id; bitset_walk_next(&others, &id);)
         if (tree_role_of(tree, id) == ROLE_FUNCTION)
             bitset_add(watched, tree_function_of(tree, id));
-        if (tree_call_of(tree, id) != NO_ID && tree_role_of(tree, id) != ROLE_SAMPLE)
-            bitset_add(has_call, id);
-        if (bitset_has(has_call, id) && tree_parent_of(tree, id) != NO_ID)
-            bitset_add(has_call, tree_parent_of(tree, id));
-    }
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);)
+        if (tree_role_of(tree, id) != ROLE_SAMPLE)
+            for (; id != NO_ID && !bitset_has(has_call, id); id = tree_parent_of(tree, id))
+                bitset_add(has_call, id);
     bitset_intersect(matches, has_call);
     BITSET_FOR_EACH(id, matches)
         if (bitset_has(watched, tree_function_of(tree, id)) &&
@@ -56,10 +59,17 @@ static uint64_t start_of(const CallTree *tree, InvocationId id)
     return UINT64_MAX;
 }
 
-static Request request_from(Context *context, InvocationId root, RequestId parent)
+/* An invocation that is a request. */
+typedef struct {
+    InvocationId id;
+    RequestId parent;
+    uint64_t last_ns; /* at which a call beneath it was seen */
+} RequestRoot;
+
+static Request request_from(const CallTree *tree, const RequestRoot *found)
 {
-    const CallTree *tree = context->tree;
-    const Duration duration = durations_of(context_durations(context), root);
+    const InvocationId root = found->id;
+    const Duration duration = duration_seen_until(tree, root, found->last_ns);
     const char *name = tree_function(tree, tree_function_of(tree, root))->name;
     const InvocationId after = GALLOP(id, root, tree_summary(tree)->invocations, root,
                                       start_of(tree, id) <= duration.end_ns);
@@ -75,24 +85,45 @@ static Request request_from(Context *context, InvocationId root, RequestId paren
         .end_ns = duration.end_ns,
         .operation = g_str_has_prefix(name, "::") ? name + 2 : name,
         .doubts = tree_is_boundary(tree, root) ? 0 : request_doubt_bit(REQUEST_DOUBT_UNWATCHED),
-        .parent = parent};
+        .parent = found->parent};
 }
 
-/* By invocation: the index of the innermost request at or above it, or NO_ID. */
-static uint32_t *list_requests(Context *context, GArray *requests)
+/* Fills `roots`. Returns, by invocation, the index of the innermost at or above it, or NO_ID. */
+static uint32_t *list_roots(const CallTree *tree, const Bitset *chosen, RequestRoot *roots)
 {
-    const CallTree *tree = context->tree;
-    const Bitset *roots = context_request_roots(context);
-    uint32_t *around = column_new(uint32_t, roots->size);
-    for (InvocationId id = 0; id < roots->size; id++) {
+    uint32_t *around = column_new(uint32_t, chosen->size), count = 0;
+    for (InvocationId id = 0; id < chosen->size; id++) {
         const InvocationId parent = tree_parent_of(tree, id);
-        around[id] = parent == NO_ID ? NO_ID : around[parent];
-        if (bitset_has(roots, id)) {
-            const Request request = request_from(context, id, around[id]);
-            around[id] = g_array_append_val(requests, request)->len - 1;
+        uint32_t index = parent == NO_ID ? NO_ID : around[parent];
+        if (bitset_has(chosen, id)) {
+            roots[count] = (RequestRoot){id, index, 0};
+            index = count++;
+        }
+        around[id] = index;
+        if (index != NO_ID && tree_call_of(tree, id) != NO_ID) {
+            const uint64_t seen_ns = call_last_seen_ns(tree, id);
+            roots[index].last_ns = MAX(roots[index].last_ns, seen_ns);
         }
     }
+    while (count-- > 0) {
+        const RequestRoot *root = &roots[count];
+        if (root->parent != NO_ID)
+            roots[root->parent].last_ns = MAX(roots[root->parent].last_ns, root->last_ns);
+    }
     return around;
+}
+
+typedef struct {
+    const CallTree *tree;
+    const RequestRoot *roots;
+    GArray *requests;
+} RootsJob;
+
+static void make_requests(void *data, ParallelPart part)
+{
+    const RootsJob *job = data;
+    for (uint32_t i = part.first; i < part.end; i++)
+        g_array_index(job->requests, Request, i) = request_from(job->tree, &job->roots[i]);
 }
 
 /* A request's first and last calls may be those of a request within it. */
@@ -116,15 +147,16 @@ static void find_ends(const FunctionRequests *found, const ThreadCalls *calls)
 }
 
 /* Coroutines that run the same code have the same stacks, so the calls of one that was suspended
- * may lie beneath a later one's request. `suspended_until_ns` is its thread's. */
+ * may lie beneath a later one's request. `suspended_until_ns` and `recent` are its thread's. */
 static void doubt_other_stacks(Request *request, const ThreadCalls *calls,
-                               uint64_t *suspended_until_ns)
+                               uint64_t *suspended_until_ns, CallIndex *recent)
 {
     if (request->start_ns < *suspended_until_ns)
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_OTHER_STACKS);
-    const CallIndex next = thread_calls_find(calls, request->last_write) + 1;
-    if (request->bounds == DURATION_EXACT &&
-        next < calls->first[tree_thread_of(calls->tree, request->root) + 1] &&
+    if (request->bounds != DURATION_EXACT)
+        return;
+    const CallIndex next = thread_calls_find_near(calls, request->last_write, recent) + 1;
+    if (next < calls->first[tree_thread_of(calls->tree, request->root) + 1] &&
         thread_calls_get(calls, next).start_ns < request->end_ns) {
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_OTHER_STACKS);
         *suspended_until_ns = MAX(*suspended_until_ns, request->end_ns);
@@ -134,14 +166,23 @@ static void doubt_other_stacks(Request *request, const ThreadCalls *calls,
 FunctionRequests function_requests_find(Context *context)
 {
     const ThreadCalls *calls = context_thread_calls(context);
-    FunctionRequests found = {ARRAY_OF(Request), no_ids_new(calls->first[calls->threads])};
-    g_autofree uint32_t *around = list_requests(context, found.requests);
+    const Bitset *chosen = context_request_roots(context);
+    const uint32_t count = bitset_count(chosen);
+    FunctionRequests found = {g_array_set_size(column_array_new(Request, count), count),
+                              column_new(uint32_t, calls->first[calls->threads] + 1)};
+    g_autofree RequestRoot *roots = column_new0(RequestRoot, count);
+    g_autofree uint32_t *around = list_roots(context->tree, chosen, roots);
     for (CallIndex at = 0; at < calls->first[calls->threads]; at++)
         found.around[at] = around[calls->all[at].id];
+    g_clear_pointer(&around, g_free);
+    parallel_divide(count, LEAST_REQUESTS_IN_PART, make_requests,
+                    &(RootsJob){context->tree, roots, found.requests});
     find_ends(&found, calls);
     g_autofree uint64_t *suspended_until_ns = g_new0(uint64_t, calls->threads + 1);
-    FOR_EACH(Request, request, found.requests)
-        doubt_other_stacks(request, calls,
-                           &suspended_until_ns[tree_thread_of(calls->tree, request->root)]);
+    g_autofree CallIndex *recent = g_new0(CallIndex, calls->threads + 1);
+    FOR_EACH(Request, request, found.requests) {
+        const TreeThreadId thread = tree_thread_of(calls->tree, request->root);
+        doubt_other_stacks(request, calls, &suspended_until_ns[thread], &recent[thread]);
+    }
     return found;
 }

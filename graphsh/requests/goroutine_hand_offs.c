@@ -31,7 +31,7 @@ GHashTable *goroutine_hand_offs_index(const Evidence *evidence)
 
 static bool has_own_request(const Segmenter *state, CallIndex at)
 {
-    return open_tasks_sole(state->tasks, segmenter_id_at(state, at)) != NO_ID;
+    return open_tasks_sole(state->tasks, at) != NO_ID;
 }
 
 /* The invocation that has made a channel operation, or any other call of the runtime. */

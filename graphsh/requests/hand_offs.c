@@ -48,8 +48,7 @@ static void note_queue_lock(Segmenter *state, CallIndex at, ObjectId mutex)
     const Segment *segment = &state->current;
     state->held_for[mutex] = 0;
     if (segmenter_has_trait(state, at, STACK_TAKES)) {
-        if (open_tasks_sole(state->tasks, segmenter_id_at(state, at)) != NO_ID ||
-            segmenter_is_enclosed(state, at))
+        if (open_tasks_sole(state->tasks, at) != NO_ID || segmenter_is_enclosed(state, at))
             return;
         if (!segmenter_is_blank(state) || segment->queue != NO_ID || segment->continues ||
             state->has_output || segment->watched != NO_ID || has_done_first_job(state, at, mutex))
@@ -64,6 +63,19 @@ static void note_queue_lock(Segmenter *state, CallIndex at, ObjectId mutex)
                segmenter_has_trait(state, at, STACK_MAY_ADD)) {
         state->held_for[mutex] = STACK_ADDS;
     }
+}
+
+CallIndex hand_offs_pass_locks(Segmenter *state, CallIndex at)
+{
+    const ThreadCalls *calls = state->calls;
+    const Objects *objects = state->evidence->objects;
+    const uint8_t *queues = state->loops->queues;
+    const CallIndex first = at;
+    while (at < state->thread_end && thread_calls_is_lock_call(calls, at) &&
+           queues[objects_of_non_wait(objects, calls->all[at].id)] == QUEUE_NONE)
+        at++;
+    state->has_worked |= at > first && state->job_queue != NO_ID;
+    return at;
 }
 
 void hand_offs_note_lock(Segmenter *state, CallIndex at)
@@ -107,7 +119,7 @@ void hand_offs_note_wait(Segmenter *state, CallIndex at)
     const InvocationId id = segmenter_id_at(state, at);
     const Role role = tree_role_of(state->evidence->tree, id);
     const ObjectId mutex = objects_mutex_of(state->evidence->objects, id);
-    const bool is_in_request = role != ROLE_POLL && open_tasks_sole(state->tasks, id) != NO_ID;
+    const bool is_in_request = role != ROLE_POLL && open_tasks_sole(state->tasks, at) != NO_ID;
     if (!segmenter_has_trait(state, at, STACK_IDLE) || is_in_request) {
         /* An adder that waits has added already, unless it is waiting for room. */
         if (mutex != NO_ID && state->held_for[mutex] == STACK_ADDS &&
@@ -148,7 +160,7 @@ void hand_offs_note_read(Segmenter *state, CallIndex at)
         segment->queue != NO_ID || state->has_output)
         segmenter_cut_before(state, at, false);
     state->current.head = state->last_event = at;
-    state->current.sole = open_tasks_sole(state->tasks, segmenter_id_at(state, at));
+    state->current.sole = open_tasks_sole(state->tasks, at);
     segmenter_set_origin(state, segmenter_id_at(state, at),
                          is_whole_message(state->evidence->channels, segmenter_id_at(state, at))
                              ? EDGE_PIPE

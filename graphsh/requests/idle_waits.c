@@ -62,6 +62,17 @@ static void vote(const Evidence *evidence, CallIndex at, RequestId before, Reque
         votes->idle++;
 }
 
+/* Lock calls show nothing here, unless they may be the first in a function's request. */
+static CallIndex skip_locks(const Evidence *evidence, CallIndex at, CallIndex end)
+{
+    return evidence->around ? at : thread_calls_skip_locks(evidence->calls, at, end);
+}
+
+static bool is_wait(const ThreadCalls *calls, CallIndex at)
+{
+    return calls->actions[at] == ACTION_WAIT || calls->actions[at] == ACTION_HAND_OFF_READ;
+}
+
 static void count_votes(const Evidence *evidence, TreeThreadId thread, WaitVotes *votes)
 {
     const ThreadCalls *calls = evidence->calls;
@@ -69,12 +80,14 @@ static void count_votes(const Evidence *evidence, TreeThreadId thread, WaitVotes
     RequestId before = NO_ID;
     for (CallIndex from = calls->first[thread], to; from < end; from = to + 1) {
         RequestId after = NO_ID;
-        bool has_waits = false;
-        for (to = from; to < end && (after = request_moved(evidence, to)) == NO_ID; to++)
-            has_waits |=
-                calls->actions[to] == ACTION_WAIT || calls->actions[to] == ACTION_HAND_OFF_READ;
-        for (CallIndex at = from; has_waits && at < to; at++)
-            if (calls->actions[at] == ACTION_WAIT || calls->actions[at] == ACTION_HAND_OFF_READ)
+        CallIndex first_wait = end;
+        for (to = from; (to = skip_locks(evidence, to, end)) < end &&
+                        (after = request_moved(evidence, to)) == NO_ID;
+             to++)
+            if (is_wait(calls, to))
+                first_wait = MIN(first_wait, to);
+        for (CallIndex at = first_wait; at < to; at = thread_calls_skip_locks(calls, at + 1, to))
+            if (is_wait(calls, at))
                 vote(evidence, at, before, after, &votes[calls->all[at].stack]);
         before = after;
     }

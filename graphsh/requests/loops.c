@@ -23,8 +23,10 @@ typedef struct {
 
 static void mark_since(LoopLearner *learner, CallIndex at, StackTraits trait)
 {
+    uint8_t *traits = learner->loops->traits;
+    const ThreadCall *calls = learner->evidence->calls->all;
     for (CallIndex other = learner->since; other < at; other++)
-        learner->loops->traits[learner->evidence->calls->all[other].stack] |= (uint8_t)trait;
+        traits[calls[other].stack] |= (uint8_t)trait;
 }
 
 static void note_idle(LoopLearner *learner, CallIndex at, bool has_input)
@@ -141,6 +143,16 @@ static void note_call(LoopLearner *learner, CallIndex at)
     }
 }
 
+/* Passes over the lock calls that neither take from a queue nor add to one. */
+static CallIndex skip_plain_locks(const Loops *loops, const ThreadCalls *calls, CallIndex at,
+                                  CallIndex end)
+{
+    while (at < end && thread_calls_is_lock_call(calls, at) &&
+           !loops_has(loops, calls, at, STACK_TAKES | STACK_ADDS))
+        at++;
+    return at;
+}
+
 /* A stack's replies. */
 typedef struct {
     uint32_t count, own; /* all, and those whose requests the same thread had read */
@@ -151,17 +163,18 @@ static void learn_answers(Loops *loops, const Evidence *evidence)
 {
     const ThreadCalls *calls = evidence->calls;
     g_autofree ReplyCounts *replies = g_new0(ReplyCounts, calls->stacks);
+    g_autofree CallIndex *recent = g_new0(CallIndex, calls->threads);
     g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
     for (RequestId id = 0; id < evidence->request_count; id++) {
         const Request *request = &evidence->requests[id];
         if (request->one_way)
             continue;
-        ReplyCounts *counts =
-            &replies[calls->all[thread_calls_find(calls, request->last_write)].stack];
+        const TreeThreadId writer = tree_thread_of(calls->tree, request->last_write);
+        const CallIndex write = thread_calls_find_near(calls, request->last_write, &recent[writer]);
+        ReplyCounts *counts = &replies[calls->all[write].stack];
         evidence_list_moved(evidence, request->last_write, moved);
         counts->count++;
-        counts->own += tree_thread_of(calls->tree, request->first_read) ==
-                       tree_thread_of(calls->tree, request->last_write);
+        counts->own += tree_thread_of(calls->tree, request->first_read) == writer;
         counts->has_batch |= moved->len > 1;
     }
     for (StackNumber stack = 0; stack < calls->stacks; stack++) {
@@ -198,8 +211,10 @@ Loops loops_learn(const Evidence *evidence)
                                .was_idle = true,
                                .has_input = true,
                                .is_mid_work = was_attached_to(calls->tree, thread)};
-        THREAD_FOR_EACH_CALL(at, calls, thread)
-        note_call(&learner, at);
+        const CallIndex end = calls->first[thread + 1];
+        for (CallIndex at = calls->first[thread];
+             (at = skip_plain_locks(&loops, calls, at, end)) < end; at++)
+            note_call(&learner, at);
     }
     return loops;
 }

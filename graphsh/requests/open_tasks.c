@@ -89,19 +89,16 @@ void open_tasks_note(OpenTasks *tasks, InvocationId transfer, ExchangeId exchang
     }
 }
 
-RequestId open_tasks_sole(const OpenTasks *tasks, InvocationId id)
+RequestId open_tasks_sole(const OpenTasks *tasks, CallIndex at)
 {
     const Evidence *evidence = tasks->evidence;
-    const RequestId around =
-        evidence->around ? evidence->around[thread_calls_find(evidence->calls, id)] : NO_ID;
+    const RequestId around = evidence_request_around(evidence, at);
     if (around != NO_ID)
         return around;
-    const LockedJob *job =
-        tasks->jobs->all->len
-            ? locked_jobs_holding(tasks->jobs, thread_calls_find(evidence->calls, id))
-            : NULL;
+    const LockedJob *job = locked_jobs_holding(tasks->jobs, at);
     if (job)
         return job->request;
+    const InvocationId id = evidence->calls->all[at].id;
     const ContextPointerId coroutine = tree_coroutine_of(evidence->tree, id);
     const RequestId read =
         coroutine ? id_table_get(tasks->coroutines, evidence_process_of(evidence, id), coroutine)

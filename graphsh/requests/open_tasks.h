@@ -16,4 +16,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OpenTasks, open_tasks_free)
 void open_tasks_note(OpenTasks *tasks, InvocationId transfer, ExchangeId exchange, bool is_alone);
 
 /* The only request that the task of a call has open by now, or NO_ID. */
-RequestId open_tasks_sole(const OpenTasks *tasks, InvocationId id);
+RequestId open_tasks_sole(const OpenTasks *tasks, CallIndex at);

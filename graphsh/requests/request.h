@@ -6,6 +6,9 @@
 typedef uint32_t RequestId; /* from 0, in order of arrival */
 typedef uint32_t ShapeId;   /* from 0, the commonest first */
 
+/* A pass gives no fewer to a processor of their own. */
+enum { LEAST_REQUESTS_IN_PART = 2048 };
+
 /* A call that a server received, with its reply; a one-way message; or an invocation of a function
  * that the user chose. The last has no exchange or connection, and its first read and last write
  * are the first and last of its recorded calls. */

@@ -1,6 +1,7 @@
 #include "graphsh/requests/request_paths.h"
 
 #include "common/order.h"
+#include "common/parallel.h"
 #include "graphsh/causes/waits.h"
 #include "graphsh/requests/request_calls.h"
 
@@ -9,11 +10,16 @@ struct PathReader {
     const Channels *channels;
     const Requests *requests;
     const ThreadCalls *all;
-    GArray *calls;              /* InvocationId */
+    GArray *calls;      /* InvocationId */
+    GHashTable *shared; /* the hashes of the calls that one request makes for others too */
+};
+
+/* Hashes some requests, one after another. */
+typedef struct {
+    const PathReader *reader;
     GArray *effects;            /* uint64_t */
     RequestId *last_with_stack; /* the latest request that was hashed with it */
-    GHashTable *shared;         /* the hashes of the calls that one request makes for others too */
-};
+} PathHasher;
 
 static void load_calls(PathReader *reader, RequestId id)
 {
@@ -25,11 +31,6 @@ static void load_calls(PathReader *reader, RequestId id)
         if (*call >= first_read && !role_is_wait(tree_role_of(reader->tree, *call)))
             g_array_index(calls, InvocationId, kept++) = *call;
     g_array_set_size(calls, kept);
-}
-
-static inline bool is_lock_call(const PathReader *reader, CallIndex at)
-{
-    return reader->all->actions[at] == ACTION_LOCK || reader->all->actions[at] == ACTION_UNLOCK;
 }
 
 /* The finaliser of SplitMix64, applied to the sum. */
@@ -104,9 +105,8 @@ static void list_waits_and_storage(const PathReader *reader, const Request *requ
                                    CallRange range, GArray *calls)
 {
     const CallTree *tree = reader->tree;
-    for (CallIndex at = range.begin; at < range.end; at++) {
-        if (is_lock_call(reader, at))
-            continue;
+    for (CallIndex at = range.begin;
+         (at = thread_calls_skip_locks(reader->all, at, range.end)) < range.end; at++) {
         const InvocationId call = reader->all->all[at].id;
         const Role role = tree_role_of(tree, call);
         const bool waits = role_is_wait(role) && role != ROLE_POLL && call > request->first_read &&
@@ -142,16 +142,12 @@ static void find_shared_calls(PathReader *reader)
 
 PathReader *path_reader_new(Context *context)
 {
-    const Requests *requests = context_requests(context);
-    const ThreadCalls *all = context_thread_calls(context);
     PathReader *reader = g_new(PathReader, 1);
     *reader = (PathReader){context->tree,
                            context_channels(context),
-                           requests,
-                           all,
+                           context_requests(context),
+                           context_thread_calls(context),
                            ARRAY_OF(InvocationId),
-                           ARRAY_OF(uint64_t),
-                           no_ids_new(all->stacks),
                            g_hash_table_new(NULL, NULL)};
     find_shared_calls(reader);
     return reader;
@@ -160,44 +156,44 @@ PathReader *path_reader_new(Context *context)
 void path_reader_free(PathReader *reader)
 {
     g_array_unref(reader->calls);
-    g_free(reader->last_with_stack);
-    g_array_unref(reader->effects);
     g_hash_table_unref(reader->shared);
     g_free(reader);
 }
 
 /* Returns the sum for the stacks that are new to the request, and notes its outward calls. */
-static uint64_t hash_range(PathReader *reader, RequestId id, CallRange range)
+static uint64_t hash_range(const PathHasher *hasher, RequestId id, CallRange range)
 {
+    const PathReader *reader = hasher->reader;
     const Request *request = requests_get(reader->requests, id);
     uint64_t sum = 0;
     for (CallIndex at = range.begin; at < range.end; at++) {
         const ThreadCall call = reader->all->all[at];
-        const bool is_lock = is_lock_call(reader, at);
+        const bool is_lock = thread_calls_is_lock_call(reader->all, at);
         if (call.id < request->first_read ||
             (!is_lock && role_is_wait(tree_role_of(reader->tree, call.id))))
             continue;
-        if (reader->last_with_stack[call.stack] != id)
+        if (hasher->last_with_stack[call.stack] != id)
             sum += mix(0, call.stack);
-        reader->last_with_stack[call.stack] = id;
+        hasher->last_with_stack[call.stack] = id;
         if (!is_lock && is_outward(reader, request, call.id)) {
             const uint64_t effect = hash_with_caller(reader->tree, call.id);
             if (!g_hash_table_contains(reader->shared, GSIZE_TO_POINTER(effect)))
-                g_array_append_val(reader->effects, effect);
+                g_array_append_val(hasher->effects, effect);
         }
     }
     return sum;
 }
 
-PathHashes path_reader_hash(PathReader *reader, RequestId id)
+static PathHashes hash_request(const PathHasher *hasher, RequestId id)
 {
+    const PathReader *reader = hasher->reader;
     const CallTree *tree = reader->tree;
     const Request *request = requests_get(reader->requests, id);
     uint32_t count;
     const CallRange *ranges = requests_ranges(reader->requests, id, &count);
     uint64_t stacks = 0; /* a sum, so that their order does not matter */
     for (uint32_t i = 0; i < count; i++)
-        stacks += hash_range(reader, id, ranges[i]);
+        stacks += hash_range(hasher, id, ranges[i]);
     const TreeThread *server = tree_thread(tree, tree_thread_of(tree, request->first_read));
     uint64_t outline = mix_text(mix_text(0, server->program), request->protocol);
     outline = mix(mix_text(outline, request->operation), request->one_way);
@@ -208,7 +204,30 @@ PathHashes path_reader_hash(PathReader *reader, RequestId id)
         for (InvocationId at = request->last_write; at != NO_ID; at = tree_parent_of(tree, at))
             outline = mix(outline, tree_function_of(tree, at));
     }
-    return (PathHashes){mix_set(outline, reader->effects), stacks};
+    return (PathHashes){mix_set(outline, hasher->effects), stacks};
+}
+
+typedef struct {
+    const PathReader *reader;
+    PathHashes *hashes;
+} Hashing;
+
+static void hash_part(void *data, ParallelPart part)
+{
+    const Hashing *job = data;
+    g_autoptr(GArray) effects = ARRAY_OF(uint64_t);
+    g_autofree RequestId *last_with_stack = no_ids_new(job->reader->all->stacks);
+    const PathHasher hasher = {job->reader, effects, last_with_stack};
+    for (RequestId id = part.first; id < part.end; id++)
+        job->hashes[id] = hash_request(&hasher, id);
+}
+
+PathHashes *path_reader_hash_all(const PathReader *reader)
+{
+    const uint32_t count = requests_count(reader->requests);
+    PathHashes *hashes = g_new(PathHashes, count);
+    parallel_divide(count, LEAST_REQUESTS_IN_PART, hash_part, &(Hashing){reader, hashes});
+    return hashes;
 }
 
 GArray *path_reader_list_functions(PathReader *reader, RequestId id)

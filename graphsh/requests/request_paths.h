@@ -17,7 +17,8 @@ typedef struct {
     uint64_t stacks; /* of the set of all its stacks, which differs from trace to trace */
 } PathHashes;
 
-PathHashes path_reader_hash(PathReader *reader, RequestId id);
+/* By request, for g_free(). */
+PathHashes *path_reader_hash_all(const PathReader *reader);
 
 /* The TreeFunctionIds on its stacks: each once, and callers first. The caller frees the array. */
 GArray *path_reader_list_functions(PathReader *reader, RequestId id);

@@ -37,11 +37,12 @@ static int compare_hashes(const void *left, const void *right)
                ?: COMPARE(a->hashes.stacks, b->hashes.stacks);
 }
 
-static GArray *hash_requests(PathReader *reader, uint32_t count)
+static GArray *hash_requests(const PathReader *reader, uint32_t count)
 {
+    g_autofree PathHashes *hashes = path_reader_hash_all(reader);
     GArray *hashed = g_array_sized_new(false, false, sizeof(HashedRequest), count);
     for (RequestId id = 0; id < count; id++)
-        g_array_append_vals(hashed, &(HashedRequest){path_reader_hash(reader, id), id}, 1);
+        g_array_append_vals(hashed, &(HashedRequest){hashes[id], id}, 1);
     g_array_sort(hashed, compare_hashes);
     return hashed;
 }

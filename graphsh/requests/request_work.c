@@ -1,6 +1,7 @@
 #include "graphsh/requests/request_work.h"
 
 #include "common/order.h"
+#include "common/parallel.h"
 #include "graphsh/requests/contacts.h"
 #include "graphsh/requests/shared_work.h"
 
@@ -20,8 +21,8 @@ typedef struct {
     const Evidence *evidence;
     const Segments *segments;
     const Labelling *labelling;
-    RequestWork *work;
-    GArray *moved; /* ExchangeId, for scratch */
+    GArray *ranges, *links; /* of its part of the requests */
+    RequestDoubts *doubts;
 
     /* The rest is of the request in hand. */
     RequestId id;
@@ -44,7 +45,9 @@ static void add_membership(GArray *memberships, SegmentLabel label, SegmentId se
         g_array_append_vals(memberships, &(Membership){label.owner, segment, NO_ID}, 1);
 }
 
-static void add_memberships(WorkFinder *finder, SegmentId id, GArray *memberships)
+/* `moved` is for scratch. */
+static void add_memberships(const WorkFinder *finder, SegmentId id, GArray *moved,
+                            GArray *memberships)
 {
     const Segment *segment = &finder->segments->all[id];
     const SegmentLabel *of_exchange = finder->labelling->exchanges;
@@ -58,18 +61,19 @@ static void add_memberships(WorkFinder *finder, SegmentId id, GArray *membership
     const Segment *batch = label.is_batch ? &finder->segments->all[label.owner] : NULL;
     if (!batch || (batch != segment && batch->sharers > MAX_SHARERS))
         return;
-    evidence_list_moved(finder->evidence, batch->anchor, finder->moved);
-    FOR_EACH(ExchangeId, exchange, finder->moved)
+    evidence_list_moved(finder->evidence, batch->anchor, moved);
+    FOR_EACH(ExchangeId, exchange, moved)
         add_membership(memberships, of_exchange[*exchange], id);
 }
 
 /* Of Membership. A segment that moved two exchanges for a request is there twice in a row. */
-static RequestLists list_segments(WorkFinder *finder)
+static RequestLists list_segments(const WorkFinder *finder)
 {
     const uint32_t requests = finder->evidence->request_count;
+    g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
     g_autoptr(GArray) memberships = ARRAY_OF(Membership);
     for (SegmentId id = 0; id < finder->segments->count; id++)
-        add_memberships(finder, id, memberships);
+        add_memberships(finder, id, moved, memberships);
     for (uint32_t i = 0; i < finder->labelling->shared->len; i++) {
         const SharedWork *work = &g_array_index(finder->labelling->shared, SharedWork, i);
         g_array_append_vals(memberships, &(Membership){work->request, work->segment, i}, 1);
@@ -97,7 +101,7 @@ static TreeThreadId thread_of(const WorkFinder *finder, const Segment *segment)
 
 static void doubt(WorkFinder *finder, RequestDoubt which)
 {
-    finder->work->doubts[finder->id] |= request_doubt_bit(which);
+    finder->doubts[finder->id] |= request_doubt_bit(which);
 }
 
 /* False if the segment does not have this request's label. */
@@ -123,7 +127,7 @@ static bool keep_link(WorkFinder *finder, Link link)
     if (!finder->own[finder->slot_of[id]].shared)
         giver->last_given =
             giver->last_given == NO_ID ? link.cause : MAX(giver->last_given, link.cause);
-    g_array_append_val(finder->work->links.items, link);
+    g_array_append_val(finder->links, link);
     return true;
 }
 
@@ -360,9 +364,54 @@ static void find_work(WorkFinder *finder)
         CallRange range = trimming_find(finder->evidence, segment_at(finder, slot),
                                         &finder->evidence->requests[finder->id], own->bounds);
         if (range.begin < range.end) {
-            g_array_append_val(finder->work->ranges.items, range);
+            g_array_append_val(finder->ranges, range);
             doubt_if_unsure(finder, own->segment);
         }
+    }
+}
+
+typedef struct {
+    WorkFinder shared;     /* what all parts begin with */
+    RequestLists labelled; /* Membership */
+    RequestWork *work; /* until the parts are joined, its lists have only each request's count */
+    GArray *ranges[PARALLEL_MOST_PARTS], *links[PARALLEL_MOST_PARTS];
+} WorkSearch;
+
+static void search_part(void *data, ParallelPart part)
+{
+    WorkSearch *search = data;
+    WorkFinder finder = search->shared;
+    Segments segments = *finder.segments;
+    g_autofree SegmentId *recent = segments.recent =
+        g_memdup2(segments.first, segments.calls->threads * sizeof(SegmentId));
+    finder.segments = &segments;
+    finder.ranges = search->ranges[part.index] = ARRAY_OF(CallRange);
+    finder.links = search->links[part.index] = ARRAY_OF(Link);
+    uint32_t most = 0;
+    for (RequestId id = part.first; id < part.end; id++)
+        most = MAX(most, search->labelled.first[id + 1] - search->labelled.first[id]);
+    g_autofree LabelledSegment *own = finder.own = g_new0(LabelledSegment, most);
+    g_autofree uint32_t *unvisited = finder.unvisited = g_new0(uint32_t, most);
+    g_autofree uint32_t *slot_of = finder.slot_of = g_new0(uint32_t, segments.count);
+    for (finder.id = part.first; finder.id < part.end; finder.id++) {
+        const guint ranges = finder.ranges->len, links = finder.links->len;
+        load_request(&finder, &search->labelled);
+        find_work(&finder);
+        search->work->ranges.first[finder.id + 1] = finder.ranges->len - ranges;
+        search->work->links.first[finder.id + 1] = finder.links->len - links;
+    }
+}
+
+/* Frees the parts. */
+static void join_lists(RequestLists *lists, uint32_t requests, GArray *const *parts, uint32_t count)
+{
+    for (RequestId id = 0; id < requests; id++)
+        lists->first[id + 1] += lists->first[id];
+    lists->items = g_array_sized_new(false, false, g_array_get_element_size(parts[0]),
+                                     lists->first[requests] + 1);
+    for (uint32_t i = 0; i < count; i++) {
+        g_array_append_vals(lists->items, parts[i]->data, parts[i]->len);
+        g_array_unref(parts[i]);
     }
 }
 
@@ -370,28 +419,17 @@ RequestWork request_work_find(const Evidence *evidence, const Segments *segments
                               const Labelling *labelling)
 {
     const uint32_t count = evidence->request_count;
-    RequestWork work = {
-        .ranges = {g_array_sized_new(false, false, sizeof(CallRange), count),
-                   g_new0(uint32_t, count + 1)},
-        .links = {g_array_sized_new(false, false, sizeof(Link), 1), g_new0(uint32_t, count + 1)},
-        .doubts = g_memdup2(labelling->doubts, count * sizeof(RequestDoubts))};
-    g_autoptr(GArray) moved = ARRAY_OF(ExchangeId);
-    g_autofree uint32_t *slot_of = no_ids_new(segments->count);
-    WorkFinder finder = {evidence, segments, labelling, &work, moved, .slot_of = slot_of};
-    RequestLists lists = list_segments(&finder);
-    uint32_t most = 0;
-    for (RequestId id = 0; id < count; id++)
-        most = MAX(most, lists.first[id + 1] - lists.first[id]);
-    g_autofree LabelledSegment *own = finder.own = g_new0(LabelledSegment, most);
-    g_autofree uint32_t *unvisited = finder.unvisited = g_new0(uint32_t, most);
-    for (finder.id = 0; finder.id < count; finder.id++) {
-        load_request(&finder, &lists);
-        find_work(&finder);
-        work.ranges.first[finder.id + 1] = work.ranges.items->len;
-        work.links.first[finder.id + 1] = work.links.items->len;
-    }
-    g_array_unref(lists.items);
-    g_free(lists.first);
+    RequestWork work = {.ranges.first = g_new0(uint32_t, count + 1),
+                        .links.first = g_new0(uint32_t, count + 1),
+                        .doubts = g_memdup2(labelling->doubts, count * sizeof(RequestDoubts))};
+    WorkSearch search = {.shared = {evidence, segments, labelling, .doubts = work.doubts},
+                         .work = &work};
+    search.labelled = list_segments(&search.shared);
+    const uint32_t parts = parallel_divide(count, LEAST_REQUESTS_IN_PART, search_part, &search);
+    join_lists(&work.ranges, count, search.ranges, parts);
+    join_lists(&work.links, count, search.links, parts);
+    g_array_unref(search.labelled.items);
+    g_free(search.labelled.first);
     return work;
 }
 

@@ -10,7 +10,7 @@ void segmenter_open(Segmenter *state, CallIndex begin, CallIndex head)
                                .anchor = NO_ID,
                                .around = evidence_request_around(state->evidence, begin),
                                .exchange = NO_ID,
-                               .sole = open_tasks_sole(state->tasks, segmenter_id_at(state, head)),
+                               .sole = open_tasks_sole(state->tasks, head),
                                .origin = {NO_ID, NO_ID, EDGE_NONE, false},
                                .queue = NO_ID,
                                .entries = {NO_ID, NO_ID},

@@ -29,7 +29,7 @@ static void note_head(Segmenter *state, CallIndex at, bool is_output)
     state->current.head = state->last_event = at;
     state->current.is_deferred = is_deferred;
     state->current.follows_poll = false;
-    state->current.sole = open_tasks_sole(state->tasks, segmenter_id_at(state, at));
+    state->current.sole = open_tasks_sole(state->tasks, at);
     state->coroutine = tree_coroutine_of(state->evidence->tree, segmenter_id_at(state, at));
 }
 
@@ -76,7 +76,7 @@ static void note_unrelated(Segmenter *state, CallIndex at)
         const bool is_client =
             first == NO_ID ? channels_end(evidence->channels, end)->opening != OPENED_BY_ACCEPT
                            : !exchanges_get(evidence->exchanges, first)->is_incoming;
-        const RequestId sole = open_tasks_sole(state->tasks, segmenter_id_at(state, at));
+        const RequestId sole = open_tasks_sole(state->tasks, at);
         const bool only_polled = state->current.follows_poll && sole == NO_ID;
         if ((is_client && !only_polled && !state->current.is_unrelated) ||
             segmenter_was_handed_work(state) ||
@@ -148,7 +148,7 @@ static void note_coroutine(Segmenter *state, CallIndex at)
     if (state->coroutine != 0)
         segmenter_cut_before(state, at, false);
     state->coroutine = coroutine;
-    state->current.sole = open_tasks_sole(state->tasks, segmenter_id_at(state, at));
+    state->current.sole = open_tasks_sole(state->tasks, at);
 }
 
 /* Whatever the thread has read or taken before such a job, the job may be for another request.
@@ -167,7 +167,7 @@ static void note_locked_job(Segmenter *state, CallIndex at)
 static void note_call(Segmenter *state, CallIndex at)
 {
     const CallAction action = state->calls->actions[at];
-    if (action == ACTION_LOCK || action == ACTION_UNLOCK) {
+    if (thread_calls_is_lock_call(state->calls, at)) {
         hand_offs_note_lock(state, at);
         return;
     }
@@ -230,8 +230,9 @@ static void segment_thread(Segmenter *state, TreeThreadId thread)
     segmenter_open(state, first, first);
     segmenter_set_origin(state, tree_root_of(state->evidence->tree, segmenter_id_at(state, first)),
                          EDGE_START);
-    THREAD_FOR_EACH_CALL(at, state->calls, thread)
-    {
+    const bool any_call_may_cut = is_goroutine || state->evidence->around || state->jobs->all->len;
+    for (CallIndex at = first; at < state->thread_end;
+         at = any_call_may_cut ? at + 1 : hand_offs_pass_locks(state, at + 1)) {
         if (evidence_request_around(state->evidence, at) != state->current.around)
             segmenter_cut_at(state, at);
         note_locked_job(state, at);
@@ -263,6 +264,7 @@ typedef struct {
 
 static void segment_part(void *data, uint32_t index)
 {
+    enum { USUAL_SEGMENT_CALLS = 16 };
     const Segmenting *job = data;
     SegmentPart *part = &g_array_index(job->parts, SegmentPart, index);
     Segmenter state = job->shared;
@@ -272,7 +274,8 @@ static void segment_part(void *data, uint32_t index)
     g_autoptr(GArray) batch = state.batch = ARRAY_OF(ExchangeId);
     g_autofree uint8_t *held_for = state.held_for =
         g_new0(uint8_t, objects_count(state.evidence->objects));
-    state.segments = part->segments = ARRAY_OF(Segment);
+    state.segments = part->segments =
+        column_array_new(Segment, (state.calls->first[part->end] - first) / USUAL_SEGMENT_CALLS);
     state.holds = part->holds = ARRAY_OF(QueueHold);
     state.next_job = BISECT(i, 0, jobs->len, g_array_index(jobs, LockedJob, i).begin < first);
     for (TreeThreadId thread = part->first; thread < part->end; thread++) {
@@ -299,19 +302,33 @@ static GArray *divide_threads(const ThreadCalls *calls)
     return parts;
 }
 
+typedef struct {
+    const GArray *parts;
+    const Segments *segments;
+} Joining;
+
+/* Frees the part's segments. */
+static void join_part(void *data, uint32_t index)
+{
+    const Joining *job = data;
+    const Segments *segments = job->segments;
+    const SegmentPart *part = &g_array_index(job->parts, SegmentPart, index);
+    SegmentId id = segments->first[part->first];
+    FOR_EACH(const Segment, segment, part->segments) {
+        segments->all[id] = *segment;
+        segments->last_calls[id++] = segments->calls->all[segment->end - 1].id;
+    }
+    g_array_unref(part->segments);
+}
+
 /* Frees the parts' arrays. */
 static void join_parts(const GArray *parts, Segments *segments, GArray *holds)
 {
     segments->all = column_new(Segment, segments->count);
     segments->last_calls = g_new(InvocationId, segments->count);
+    parallel_for(parts->len, parts->len, join_part, &(Joining){parts, segments});
     FOR_EACH(const SegmentPart, part, parts) {
-        SegmentId id = segments->first[part->first];
-        FOR_EACH(const Segment, segment, part->segments) {
-            segments->all[id] = *segment;
-            segments->last_calls[id++] = segments->calls->all[segment->end - 1].id;
-        }
         g_array_append_vals(holds, part->holds->data, part->holds->len);
-        g_array_unref(part->segments);
         g_array_unref(part->holds);
     }
 }

@@ -1,7 +1,8 @@
 #include "graphsh/requests/thread_calls.h"
 
 #include "common/column.h"
-#include "common/order.h"
+#include "common/gallop.h"
+#include "common/parallel.h"
 #include "graphsh/causes/waits.h"
 #include "graphsh/model/durations.h"
 #include "graphsh/model/instant_locks.h"
@@ -149,15 +150,20 @@ static Bitset *find_passed(Context *context)
     return passed;
 }
 
-static void make_room(ThreadCalls *calls, const Bitset *passed)
+/* Adds each thread's share of some calls to the entry after its own. */
+static void count_by_thread(const CallTree *tree, const Bitset *set, CallIndex *first)
 {
-    const CallTree *tree = calls->tree;
+    BitsetWalk walk = bitset_walk(set);
+    for (InvocationId id; bitset_walk_next(&walk, &id);)
+        first[tree_thread_of(tree, id) + 1]++;
+}
+
+static void make_room(ThreadCalls *calls, const Bitset *kept, const Bitset *passed)
+{
     calls->first = g_new0(CallIndex, calls->threads + 1);
     calls->first_passed = g_new0(CallIndex, calls->threads + 1);
-    for (InvocationId id = 0, count = tree_summary(tree)->invocations; id < count; id++) {
-        CallIndex *first = bitset_has(passed, id) ? calls->first_passed : calls->first;
-        first[tree_thread_of(tree, id) + 1] += tree_call_of(tree, id) != NO_ID;
-    }
+    count_by_thread(calls->tree, kept, calls->first);
+    count_by_thread(calls->tree, passed, calls->first_passed);
     for (TreeThreadId thread = 0; thread < calls->threads; thread++) {
         calls->first[thread + 1] += calls->first[thread];
         calls->first_passed[thread + 1] += calls->first_passed[thread];
@@ -167,44 +173,63 @@ static void make_room(ThreadCalls *calls, const Bitset *passed)
     calls->passed = column_new(ThreadCall, calls->first_passed[calls->threads]);
 }
 
-/* It comes last, so that another thread can find the exchanges meanwhile. */
-static void classify_channel_calls(Context *context, ThreadCalls *calls)
+static void list_kept(ThreadCalls *calls, const Bitset *kept)
 {
-    const Exchanges *exchanges = context_exchanges(context);
-    const Channels *channels = context_channels(context);
-    for (CallIndex at = 0; at < calls->first[calls->threads]; at++)
-        if (calls->actions[at] == ACTION_ON_CHANNEL)
-            calls->actions[at] =
-                (uint8_t)channel_action(calls->tree, channels, exchanges, calls->all[at].id);
-}
-
-static void *thread_calls_new(Context *context)
-{
-    const CallTree *tree = context->tree;
-    const uint32_t threads = tree_summary(tree)->threads, count = tree_summary(tree)->invocations;
-    g_autoptr(Bitset) passed = find_passed(context);
-    ThreadCalls *calls = g_new(ThreadCalls, 1);
-    *calls = (ThreadCalls){.tree = tree, .threads = threads};
-    make_room(calls, passed);
-
+    const CallTree *tree = calls->tree;
     g_autofree StackNumber *first_stack = number_stacks(calls);
-    g_autofree CallIndex *next = g_memdup2(calls->first, (threads + 1) * sizeof(CallIndex));
-    g_autofree CallIndex *next_passed =
-        g_memdup2(calls->first_passed, (threads + 1) * sizeof(CallIndex));
-    for (InvocationId id = 0; id < count; id++) {
-        if (tree_call_of(tree, id) == NO_ID)
-            continue;
-        const TreeThreadId thread = tree_thread_of(tree, id);
-        if (bitset_has(passed, id)) {
-            calls->passed[next_passed[thread]++] = (ThreadCall){id, NO_ID};
-            continue;
-        }
+    g_autofree CallIndex *next = g_memdup2(calls->first, (calls->threads + 1) * sizeof(CallIndex));
+    BitsetWalk walk = bitset_walk(kept);
+    for (InvocationId id; bitset_walk_next(&walk, &id);) {
         const ClassifiedCall call = classify(tree, id);
+        const TreeThreadId thread = tree_thread_of(tree, id);
         const CallIndex at = next[thread]++;
         calls->all[at] = (ThreadCall){id, first_stack[thread] + call.frame};
         calls->actions[at] = call.action;
     }
-    classify_channel_calls(context, calls);
+}
+
+static void list_passed(ThreadCalls *calls, const Bitset *passed)
+{
+    g_autofree CallIndex *next =
+        g_memdup2(calls->first_passed, (calls->threads + 1) * sizeof(CallIndex));
+    BitsetWalk walk = bitset_walk(passed);
+    for (InvocationId id; bitset_walk_next(&walk, &id);)
+        calls->passed[next[tree_thread_of(calls->tree, id)]++] = (ThreadCall){id, NO_ID};
+}
+
+typedef struct {
+    ThreadCalls *calls;
+    const Channels *channels;
+    const Exchanges *exchanges;
+} ChannelJob;
+
+static void classify_channel_calls(void *data, ParallelPart part)
+{
+    const ChannelJob *job = data;
+    const ThreadCalls *calls = job->calls;
+    uint8_t *const end = calls->actions + part.end;
+    for (uint8_t *action = calls->actions + part.first;
+         action < end && (action = memchr(action, ACTION_ON_CHANNEL, (size_t)(end - action)));
+         action++)
+        *action = (uint8_t)channel_action(calls->tree, job->channels, job->exchanges,
+                                          calls->all[action - calls->actions].id);
+}
+
+static void *thread_calls_new(Context *context)
+{
+    enum { LEAST_PART_CALLS = 1 << 16 };
+    const CallTree *tree = context->tree;
+    g_autoptr(Bitset) passed = find_passed(context);
+    g_autoptr(Bitset) kept = bitset_copy(tree_recorded_calls(tree));
+    bitset_subtract(kept, passed);
+    ThreadCalls *calls = g_new(ThreadCalls, 1);
+    *calls = (ThreadCalls){.tree = tree, .threads = tree_summary(tree)->threads};
+    make_room(calls, kept, passed);
+    list_kept(calls, kept);
+    list_passed(calls, passed);
+    /* This comes last, so that another thread can find the exchanges meanwhile. */
+    ChannelJob job = {calls, context_channels(context), context_exchanges(context)};
+    parallel_divide(calls->first[calls->threads], LEAST_PART_CALLS, classify_channel_calls, &job);
     return calls;
 }
 
@@ -224,4 +249,11 @@ CallIndex thread_calls_find(const ThreadCalls *calls, InvocationId id)
 {
     const TreeThreadId thread = tree_thread_of(calls->tree, id);
     return BISECT(at, calls->first[thread], calls->first[thread + 1], calls->all[at].id < id);
+}
+
+CallIndex thread_calls_find_near(const ThreadCalls *calls, InvocationId id, CallIndex *recent)
+{
+    const TreeThreadId thread = tree_thread_of(calls->tree, id);
+    const CallIndex first = calls->first[thread], end = calls->first[thread + 1];
+    return *recent = GALLOP(at, first, end, CLAMP(*recent, first, end), calls->all[at].id < id);
 }

@@ -48,6 +48,23 @@ const ThreadCalls *context_thread_calls(Context *context);
 /* Of a recorded call. Takes logarithmic time. */
 CallIndex thread_calls_find(const ThreadCalls *calls, InvocationId id);
 
+/* The same, but at less cost near `*recent`, which may be anything and is set to the result. */
+CallIndex thread_calls_find_near(const ThreadCalls *calls, InvocationId id, CallIndex *recent);
+
+static inline bool thread_calls_is_lock_call(const ThreadCalls *calls, CallIndex at)
+{
+    return calls->actions[at] == ACTION_LOCK || calls->actions[at] == ACTION_UNLOCK;
+}
+
+/* The first call from `at` on that is none of those, or else `end`. */
+static inline CallIndex thread_calls_skip_locks(const ThreadCalls *calls, CallIndex at,
+                                                CallIndex end)
+{
+    while (at < end && thread_calls_is_lock_call(calls, at))
+        at++;
+    return at;
+}
+
 /* A watched function stands here for its entry alone, so that a thread's calls end in order. */
 static inline TreeCall thread_calls_get(const ThreadCalls *calls, CallIndex at)
 {

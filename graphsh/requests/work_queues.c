@@ -6,7 +6,8 @@ typedef struct {
     /* By object. A mutex has the condition that idle threads last waited on, and a condition or
      * semaphore has the mutex of its queue. */
     ObjectId *partner;
-    CallIndex *locked_at; /* by mutex: the latest lock or condition wait, or NO_ID */
+    CallIndex *locked_at; /* by mutex: its latest lock before `noted_until`, or NO_ID */
+    CallIndex noted_until;
     bool has_queues;
 } QueueLearner;
 
@@ -56,6 +57,23 @@ static bool polls(const QueueLearner *learner, CallIndex lock, uint32_t locks_be
            !evidence_meets_cut(evidence, process, time_ns, time_ns);
 }
 
+/* The call by which a thread last locked a mutex before a wait, or else the wait. That is seldom
+ * far back, and only if it is are all the locks since the last such search looked at. */
+static CallIndex find_lock(QueueLearner *learner, CallIndex first, CallIndex wait, ObjectId mutex)
+{
+    enum { NEAR_CALLS = 16 };
+    const ThreadCalls *calls = learner->evidence->calls;
+    for (CallIndex at = wait; at-- > first && wait - at <= NEAR_CALLS;)
+        if (calls->actions[at] == ACTION_LOCK && object_at(learner, at) == mutex)
+            return at;
+    for (CallIndex at = MAX(learner->noted_until, first); at < wait; at++)
+        if (calls->actions[at] == ACTION_LOCK)
+            learner->locked_at[object_at(learner, at)] = at;
+    learner->noted_until = wait;
+    const CallIndex lock = learner->locked_at[mutex];
+    return lock != NO_ID && lock >= first ? lock : wait;
+}
+
 static void note_idle_wait(QueueLearner *learner, TreeThreadId thread, CallIndex at)
 {
     const ThreadCalls *calls = learner->evidence->calls;
@@ -64,8 +82,7 @@ static void note_idle_wait(QueueLearner *learner, TreeThreadId thread, CallIndex
     if (awaited == NO_ID)
         return;
     if (mutex != NO_ID) {
-        const CallIndex lock = learner->locked_at[mutex];
-        note_taker(learner, mutex, lock != NO_ID && lock >= calls->first[thread] ? lock : at);
+        note_taker(learner, mutex, find_lock(learner, calls->first[thread], at, mutex));
         if (learner->partner[mutex] != NO_ID && learner->partner[mutex] != awaited)
             bitset_add(learner->loops->directed, mutex);
         learner->partner[mutex] = awaited;
@@ -83,18 +100,28 @@ static void find_takers(QueueLearner *learner, TreeThreadId thread)
     const ThreadCalls *calls = learner->evidence->calls;
     uint32_t locks = 0;
     bool has_read = false;
-    THREAD_FOR_EACH_CALL(at, calls, thread)
-    {
+    const CallIndex end = calls->first[thread + 1];
+    for (CallIndex at = calls->first[thread]; at < end;
+         at = has_read ? thread_calls_skip_locks(calls, at + 1, end) : at + 1) {
         const CallAction action = calls->actions[at];
         if (action == ACTION_LOCK) {
-            learner->locked_at[object_at(learner, at)] = at;
-            if (!has_read && polls(learner, at, locks++))
+            if (polls(learner, at, locks++))
                 note_taker(learner, object_at(learner, at), at);
         } else if (action == ACTION_WAIT && loops_has(learner->loops, calls, at, STACK_IDLE)) {
             note_idle_wait(learner, thread, at);
         }
         has_read |= action == ACTION_READ;
     }
+}
+
+/* Passes over the calls that can tell nothing while no queue's mutex has been locked. */
+static CallIndex skip_other_locks(const QueueLearner *learner, CallIndex at, CallIndex end)
+{
+    const uint8_t *actions = learner->evidence->calls->actions, *queues = learner->loops->queues;
+    while (at < end && actions[at] != ACTION_WAIT &&
+           (actions[at] != ACTION_LOCK || queues[object_at(learner, at)] == QUEUE_NONE))
+        at++;
+    return at;
 }
 
 /* An adder signals under the queue's mutex, or before it locks anything else. A taker that signals
@@ -106,8 +133,9 @@ static void find_adders(QueueLearner *learner, TreeThreadId thread)
     ObjectId held = NO_ID;
     CallIndex lock = NO_ID;
     bool is_released = false;
-    THREAD_FOR_EACH_CALL(at, calls, thread)
-    {
+    const CallIndex end = calls->first[thread + 1];
+    for (CallIndex at = calls->first[thread]; at < end;
+         at = held == NO_ID ? skip_other_locks(learner, at + 1, end) : at + 1) {
         const CallAction action = calls->actions[at];
         if (action == ACTION_LOCK || action == ACTION_WAIT) {
             const ObjectId mutex =
@@ -137,7 +165,7 @@ void work_queues_learn(Loops *loops, const Evidence *evidence)
 {
     g_autofree ObjectId *partner = no_ids_new(objects_count(evidence->objects));
     g_autofree CallIndex *locked_at = no_ids_new(objects_count(evidence->objects));
-    QueueLearner learner = {evidence, loops, partner, locked_at, false};
+    QueueLearner learner = {evidence, loops, partner, locked_at, 0, false};
     for (TreeThreadId thread = 0; thread < evidence->calls->threads; thread++)
         find_takers(&learner, thread);
     for (TreeThreadId thread = 0; learner.has_queues && thread < evidence->calls->threads; thread++)
