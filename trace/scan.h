@@ -26,6 +26,7 @@ typedef enum {
     SCAN_CALLS_BACK = 1 << 3,    /* a function of libc that runs the program's, as qsort does */
     SCAN_SYSTEM = 1 << 4,        /* it is libc's or the loader's, or a boundary linked statically */
     SCAN_ONLY_COMPUTES = 1 << 5, /* a function of libc that is known to call no boundary */
+    SCAN_ADDRESS_ESCAPES = 1 << 6, /* it is taken other than to start a thread or the program */
 } ScanFunctionFlags;
 
 typedef struct {

@@ -1,6 +1,5 @@
 #include "collector/scan/control_flow.h"
 
-#include "collector/scan/flow_walk.h"
 #include "collector/scan/jump_tables.h"
 #include "collector/symbols/sorted.h"
 
@@ -323,6 +322,7 @@ bool flow_reader_read(FlowReader *reader, uint64_t start, FunctionFlow *flow)
     *flow = (FunctionFlow){{(const FlowBlock *)reader->blocks->data,
                             (const uint32_t *)reader->successors->data, reader->blocks->len},
                            reader->calls,
-                           reader->references};
+                           reader->references,
+                           &reader->walk};
     return true;
 }

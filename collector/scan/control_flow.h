@@ -3,8 +3,7 @@
 #pragma once
 
 #include "collector/loops/flow_graph.h"
-#include "collector/scan/bindings.h"
-#include "register_values.h"
+#include "collector/scan/flow_walk.h"
 
 enum { KEPT_ARGUMENTS = 4 };
 
@@ -23,6 +22,7 @@ typedef struct {
     FlowGraph graph;
     const GArray *calls;      /* FlowCall, by address */
     const GArray *references; /* uint64_t: the addresses that its other instructions have */
+    const FlowWalk *walk;
 } FunctionFlow;
 
 typedef struct FlowReader FlowReader;

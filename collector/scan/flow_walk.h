@@ -1,4 +1,4 @@
-/* The instructions that can be reached from some addresses. Private to control_flow.c. */
+/* The instructions that can be reached from some addresses. */
 #pragma once
 
 #include "collector/scan/bindings.h"

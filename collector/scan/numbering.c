@@ -10,6 +10,7 @@ Findings findings_new(Scan *scan)
                       ARRAY_OF(FoundCall),
                       g_hash_table_new(NULL, NULL),
                       g_hash_table_new(NULL, NULL),
+                      g_hash_table_new(NULL, NULL),
                       NULL};
 }
 
@@ -18,6 +19,7 @@ void findings_clear(Findings *findings)
     g_array_unref(findings->functions);
     g_array_unref(findings->calls);
     g_hash_table_unref(findings->taken);
+    g_hash_table_unref(findings->escaping);
     g_hash_table_unref(findings->computing);
 }
 
@@ -98,6 +100,7 @@ void findings_number(Findings *findings, const GPtrArray *missing)
         g_array_append_val(scan->functions, function);
     }
     flag_targets(findings, findings->taken, 0, SCAN_ADDRESS_TAKEN);
+    flag_targets(findings, findings->escaping, 0, SCAN_ADDRESS_ESCAPES);
     flag_targets(findings, findings->computing, SCAN_SYSTEM, SCAN_ONLY_COMPUTES);
     scan->main = only_target_of(findings, findings->main);
     if (scan->main != NO_ID && !(scan_function(scan, scan->main)->flags & SCAN_HAS_SYMBOL))

@@ -17,6 +17,7 @@ typedef struct {
     Scan *scan; /* borrowed */
     GArray *functions, *calls;
     GHashTable *taken;     /* the Callees whose address is taken */
+    GHashTable *escaping;  /* those whose address is not only a start routine's */
     GHashTable *computing; /* those that only compute, if it is libc that defines them */
     const Callee *main;    /* or NULL */
 } Findings;

@@ -2,6 +2,7 @@
 
 #include "collector/loops/summarise.h"
 #include "collector/scan/control_flow.h"
+#include "collector/scan/escapes.h"
 #include "collector/scan/libc_calls.h"
 #include "collector/scan/numbering.h"
 #include "collector/scan/virtual_calls.h"
@@ -140,11 +141,46 @@ static void add_call(Scanner *scanner, FunctionKey caller, const FlowCall *flow)
 }
 
 /* libc takes the addresses of its own functions and of malloc, but hands none to the program. */
-static void note_address_taken(Scanner *scanner, size_t module, const Callee *callee)
+static void note_address_taken(Scanner *scanner, size_t module, const Callee *callee, bool escapes)
 {
-    const bool is_system = scan_module(scanner->findings.scan, (uint32_t)module)->is_system;
-    if (callee && !is_system)
-        g_hash_table_add(scanner->findings.taken, (Callee *)callee);
+    if (!callee || scan_module(scanner->findings.scan, (uint32_t)module)->is_system)
+        return;
+    g_hash_table_add(scanner->findings.taken, (Callee *)callee);
+    if (escapes)
+        g_hash_table_add(scanner->findings.escaping, (Callee *)callee);
+}
+
+/* The function's calls are the last that were added. */
+static bool is_only_started(const Scanner *scanner, const FunctionFlow *flow, uint64_t reference,
+                            const Callee *routine)
+{
+    const GArray *calls = scanner->findings.calls;
+    g_autoptr(GArray) consumed = NULL;
+    for (guint i = calls->len - flow->calls->len; i < calls->len; i++) {
+        const FoundCall *found = &g_array_index(calls, FoundCall, i);
+        if (found->call.kind == SCAN_CALL_UNKNOWN)
+            return false;
+        const LibcCall *libc =
+            found->passed == routine ? libc_call_of(scanner, found->callee) : NULL;
+        if (!libc || (libc->calls_back && !libc->starts_main))
+            continue;
+        consumed = consumed ?: ARRAY_OF(ConsumedArgument);
+        g_array_append_val(consumed,
+                           ((ConsumedArgument){found->call.address, (unsigned)libc->passes}));
+    }
+    return consumed && !reference_escapes(flow->walk, reference, consumed);
+}
+
+static void note_references(Scanner *scanner, size_t module, const FunctionFlow *flow)
+{
+    FOR_EACH(const uint64_t, address, flow->references) {
+        const Callee *callee =
+            bindings_of_slot(scanner->bindings, module, *address)
+                ?: bindings_of_pointer(scanner->bindings, module, &(Pointer){.target = *address});
+        if (callee && !g_hash_table_contains(scanner->findings.escaping, callee))
+            note_address_taken(scanner, module, callee,
+                               !is_only_started(scanner, flow, *address, callee));
+    }
 }
 
 static void add_function(Scanner *scanner, FunctionKey key, const FunctionFlow *flow)
@@ -173,11 +209,7 @@ static void add_function(Scanner *scanner, FunctionKey key, const FunctionFlow *
     g_array_append_val(scanner->findings.functions, found);
     FOR_EACH(const FlowCall, call, flow->calls)
         add_call(scanner, key, call);
-    FOR_EACH(const uint64_t, address, flow->references)
-        note_address_taken(
-            scanner, module,
-            bindings_of_slot(scanner->bindings, module, *address)
-                ?: bindings_of_pointer(scanner->bindings, module, &(Pointer){.target = *address}));
+    note_references(scanner, module, flow);
 }
 
 /* Reading one function may show others, in any module. */
@@ -223,16 +255,27 @@ static void add_module(Scanner *scanner, size_t index)
         (ScannedModule){binary, flow_reader_new(scanner->bindings, scanner->codes[index], index),
                         callee_changes_new(binary_image(binary)),
                         .has_libc = is_system || (index == 0 && linkage_needed(linkage)->len == 0)};
+    /* In a program with fixed addresses, the ELF header looks like a pointer to the entry. */
     FOR_EACH(const Pointer, pointer, linkage_pointers(linkage))
         if (!pointer->in_got)
             note_address_taken(scanner, index,
-                               bindings_of_pointer(scanner->bindings, index, pointer));
+                               bindings_of_pointer(scanner->bindings, index, pointer),
+                               pointer->symbol || pointer->target != module_entry(module));
     if (module_go_table(module)) {
         g_autofree char *note = g_strdup_printf(
             "%s is Go, whose locks, goroutines and system calls a scan does not know",
             described.name);
         g_ptr_array_add(scanner->findings.scan->notes, (char *)keep(scanner, note));
     }
+}
+
+/* They are the scan's last functions. Without libc, a pointer to a boundary leads to one. */
+static void mark_missing_boundaries(Scanner *scanner, const GPtrArray *missing)
+{
+    GArray *functions = scanner->findings.scan->functions;
+    for (guint i = 0; i < missing->len; i++)
+        g_array_index(functions, ScanFunction, functions->len - missing->len + i).boundary =
+            boundary_of(scanner, g_hash_table_lookup(scanner->libc_calls, missing->pdata[i]));
 }
 
 static void scanner_clear(Scanner *scanner, size_t count)
@@ -276,8 +319,10 @@ Scan *scanner_run(const Libraries *libraries, GError **error)
         g_ptr_array_add(
             scan->notes,
             "the program is static and has no symbols of libc, so none of its boundaries is known");
-    if (succeeded)
+    if (succeeded) {
         findings_number(&scanner.findings, bindings_missing(scanner.bindings));
+        mark_missing_boundaries(&scanner, bindings_missing(scanner.bindings));
+    }
     scanner_clear(&scanner, count);
     return succeeded ? g_steal_pointer(&scan) : NULL;
 }

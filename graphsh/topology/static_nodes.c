@@ -30,21 +30,15 @@ static GArray *only(ScanFunctionId function)
     return g_array_append_val(ARRAY_OF(ScanFunctionId), function);
 }
 
-/* What may run other than by direct calls from main: constructors, handlers and callbacks. Start
- * routines are among them only if some call is unresolved. */
-static Paths *find_open_paths(const StaticGraph *graph, const Paths *from_main)
+/* What may run other than by direct calls from main: constructors, handlers and callbacks. A
+ * start routine is among them only if its address has some other use too. */
+static Paths *find_open_paths(const StaticGraph *graph)
 {
     const Scan *scan = static_graph_scan(graph);
-    g_autoptr(Bitset) started = bitset_new(scan->functions->len);
-    bitset_add(started, scan->main);
-    FOR_EACH(const ScanCall, call, scan->calls)
-        if (from_main->first_unresolved == NO_ID && call->passed != NO_ID &&
-            scan_call_role(scan, call) == ROLE_THREAD_CREATE)
-            bitset_add(started, call->passed);
     g_autoptr(GArray) roots = ARRAY_OF(ScanFunctionId);
     for (ScanFunctionId id = 0; id < scan->functions->len; id++) {
         const uint32_t flags = scan_function(scan, id)->flags;
-        if (flags & SCAN_ADDRESS_TAKEN && !(flags & SCAN_SYSTEM) && !bitset_has(started, id))
+        if (flags & SCAN_ADDRESS_ESCAPES && !(flags & SCAN_SYSTEM))
             g_array_append_val(roots, id);
     }
     return paths_find(graph, roots, true);
@@ -72,7 +66,7 @@ static void add_node(GArray *nodes, const StaticGraph *graph, ScanCallId site, b
 static void add_nodes(GArray *nodes, const StaticGraph *graph, const Paths *from_main)
 {
     const Scan *scan = static_graph_scan(graph);
-    g_autoptr(Paths) open = find_open_paths(graph, from_main);
+    g_autoptr(Paths) open = find_open_paths(graph);
     g_autoptr(GArray) functions = g_array_copy(from_main->reached);
     FOR_EACH(const ScanFunctionId, id, open->reached)
         if (from_main->arrivals[*id].way == WAY_NONE && open->arrivals[*id].way < WAY_ANY_POINTER)
@@ -84,6 +78,40 @@ static void add_nodes(GArray *nodes, const StaticGraph *graph, const Paths *from
                 add_node(nodes, graph, function->first_call + i,
                          open->arrivals[*id].way < WAY_ANY_POINTER);
     }
+}
+
+static StaticNode *pointer_node(GArray *nodes, const char *boundary, Role role)
+{
+    g_autofree char *name = g_strconcat(boundary, " from a pointer", NULL);
+    FOR_EACH(StaticNode, node, nodes)
+        if (g_str_equal(node->name, name))
+            return node;
+    const StaticNode node = {g_steal_pointer(&name),
+                             NO_ID,
+                             NO_ID,
+                             role != ROLE_THREAD_CREATE,
+                             ARRAY_OF(guint),
+                             .is_open = true,
+                             .instances = g_strdup("?"),
+                             .sends = ARRAY_OF(ReachSite)};
+    return node_at(g_array_append_val(nodes, node), nodes->len - 1);
+}
+
+/* A trace also shows the pointers that came from dlsym. */
+static void add_pointer_nodes(GArray *nodes, const StaticGraph *graph)
+{
+    const Scan *scan = static_graph_scan(graph);
+    FOR_EACH(const ScanFunction, function, scan->functions) {
+        if (function->boundary == NO_ID || !(function->flags & SCAN_ADDRESS_TAKEN))
+            continue;
+        const ScanBoundary *boundary = scan_boundary(scan, function->boundary);
+        if (makes_task(boundary->role))
+            pointer_node(nodes, boundary->name, boundary->role);
+    }
+    FOR_EACH(const SeenEdge, edge, static_graph_seen(graph)->edges)
+        if (edge->boundary && makes_task(edge->boundary->role) && edge->site != NO_ID &&
+            scan_call_is_unresolved(scan_call(scan, edge->site)))
+            pointer_node(nodes, edge->callee_name, edge->boundary->role)->ran = true;
 }
 
 static void follow_routine(GArray *nodes, const StaticGraph *graph, guint index)
@@ -172,6 +200,7 @@ GArray *static_nodes_find(const StaticGraph *graph, GError **error)
     for (guint i = 1; i < nodes->len; i++)
         count_instances(nodes, graph, node_at(nodes, i), from_main);
     mark_seen(nodes, graph);
+    add_pointer_nodes(nodes, graph);
     return nodes;
 }
 
@@ -202,10 +231,12 @@ GPtrArray *static_nodes_explain(const StaticGraph *graph, const GArray *nodes)
             explain_formula(notes, graph, node);
     }
     if (has_open)
-        g_ptr_array_add(notes, g_strdup("? is however many are made by way of a pointer."));
+        g_ptr_array_add(
+            notes,
+            g_strdup("? stands for any number more, which calls through a pointer may make."));
     if (has_process)
-        g_ptr_array_add(notes, g_strdup("Counts are for one process. A forked one goes on in its "
-                                        "creator's code, and may make as many again."));
+        g_ptr_array_add(notes, g_strdup("Counts are for one process. A forked child runs its "
+                                        "parent's code, and may make as many again."));
     return notes;
 }
 

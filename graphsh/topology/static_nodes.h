@@ -1,5 +1,5 @@
 /* The topology that a scan allows: a node for main, and one for each call that makes a thread or a
- * process. */
+ * process. All calls of such a boundary through a pointer are one node. */
 #pragma once
 
 #include "graphsh/bounds/statement.h"
@@ -7,7 +7,7 @@
 
 typedef struct {
     char *name;
-    ScanCallId site;        /* NO_ID for main */
+    ScanCallId site;        /* NO_ID for main, and for the calls through a pointer */
     ScanFunctionId routine; /* NO_ID for a process, or where it is not known */
     bool is_process;
     GArray *creators; /* indexes of the nodes that reach the site without an unresolved call */

@@ -57,7 +57,7 @@ json_t *static_topology_view_build(const StaticGraph *graph, const GArray *nodes
     g_autofree BoxId *boxes = no_ids_new(nodes->len);
     for (guint i = 0; i < nodes->len && picture_box_count(picture) < MAX_NODES; i++) {
         const StaticNode *node = &g_array_index(nodes, StaticNode, i);
-        if (i > 0 && node->creators->len == 0 && !node->ran)
+        if (node->site != NO_ID && node->creators->len == 0 && !node->ran)
             continue;
         boxes[i] = picture_box_count(picture);
         draw_node(picture, graph, node, marks_unseen && !node->ran);

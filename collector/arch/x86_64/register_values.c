@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-enum { RAX = 0, RSI = 6, RDI = 7, CALLER_SAVED = 0x0fc7, WORD = 8, MAX_SLOTS = 4096 };
+enum { RAX = 0, RDX = 2, RDI = 7 };
+enum { CALLER_SAVED = 0x0fc7, ARGUMENTS = 0x03c6, RESULTS = 1 << RAX | 1 << RDX };
+enum { WORD = 8, MAX_SLOTS = 4096 };
 
 typedef enum {
     STEP_OTHER,
@@ -69,6 +71,34 @@ static void take_sum(ValueStep *step, const ZydisDecodedOperand *added)
     step->displacement = step->index < 0 ? added->imm.value.u : 0;
 }
 
+static RegisterSet set_of(int number)
+{
+    return (RegisterSet)(number < 0 ? 0 : 1 << number);
+}
+
+static RegisterSet registers_read(const Decoding *decoded)
+{
+    const ZydisDecodedOperand *operands = decoded->operands;
+    const ZydisMnemonic mnemonic = decoded->is.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_RET)
+        return RESULTS;
+    if (mnemonic == ZYDIS_MNEMONIC_SYSCALL)
+        return CALLER_SAVED;
+    if (mnemonic == ZYDIS_MNEMONIC_NOP ||
+        (mnemonic == ZYDIS_MNEMONIC_XOR && register_in(&operands[0]) >= 0 &&
+         register_in(&operands[0]) == register_in(&operands[1])))
+        return 0;
+    RegisterSet reads = 0;
+    for (int i = 0; i < decoded->is.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            reads |= set_of(number_of(operand->mem.base)) | set_of(number_of(operand->mem.index));
+        else if (operand->actions != ZYDIS_OPERAND_ACTION_WRITE)
+            reads |= set_of(register_in(operand));
+    }
+    return reads;
+}
+
 ValueStep value_step_decode(const Operation *operation)
 {
     ValueStep step = {operation->address, .destination = -1, .base = -1, .index = -1};
@@ -77,6 +107,7 @@ ValueStep value_step_decode(const Operation *operation)
         return step;
     const ZydisDecodedOperand *operands = decoded.operands;
     const ZydisMnemonic mnemonic = decoded.is.mnemonic;
+    step.reads = registers_read(&decoded);
     if (mnemonic == ZYDIS_MNEMONIC_CALL || mnemonic == ZYDIS_MNEMONIC_JMP) {
         step.changes = mnemonic == ZYDIS_MNEMONIC_CALL ? CALLER_SAVED : 0;
         take_source(&step, &decoded, &operands[0]);
@@ -102,6 +133,33 @@ ValueStep value_step_decode(const Operation *operation)
     if (step.action == STEP_OTHER)
         step.destination = -1;
     return step;
+}
+
+static bool is_copy(const ValueStep *step)
+{
+    return step->destination >= 0 && step->action == STEP_ADD && step->index < 0 &&
+           step->displacement == 0;
+}
+
+RegisterSet value_step_destination(const ValueStep *step)
+{
+    return set_of(step->destination);
+}
+
+RegisterSet value_step_uses(const ValueStep *step, bool is_call)
+{
+    return is_copy(step) ? 0 : step->reads | (is_call ? ARGUMENTS : 0);
+}
+
+RegisterSet value_step_holders(const ValueStep *step, RegisterSet holders)
+{
+    const bool is_copied = is_copy(step) && holders & set_of(step->base);
+    return (RegisterSet)(holders & ~step->changes) | (is_copied ? set_of(step->destination) : 0);
+}
+
+RegisterSet argument_register(unsigned position)
+{
+    return set_of(ARGUMENT_NUMBERS[position]);
 }
 
 RegisterValues register_values_at_entry(void)
@@ -196,8 +254,7 @@ bool register_values_join(RegisterValues *values, const RegisterValues *other, u
 
 RegisterValue register_values_argument(const RegisterValues *values, unsigned position)
 {
-    static const uint8_t numbers[] = {RDI, RSI, 2, 1, 8, 9};
-    return values->in[numbers[position]];
+    return values->in[ARGUMENT_NUMBERS[position]];
 }
 
 /* The object is the second argument where the first is the place for the result. */

@@ -29,12 +29,22 @@ typedef struct {
 /* What one instruction does to the registers. Its fields are private. */
 typedef struct {
     uint64_t address, displacement;
-    RegisterSet changes;
+    RegisterSet changes, reads;
     uint8_t action, width;
     int8_t destination, base, index;
 } ValueStep;
 
 ValueStep value_step_decode(const Operation *operation);
+
+/* The register that it loads or computes, or none if it does anything else. */
+RegisterSet value_step_destination(const ValueStep *step);
+/* The registers whose values it uses, other than by copying them to another. A call uses its
+ * arguments, and a return its results. */
+RegisterSet value_step_uses(const ValueStep *step, bool is_call);
+/* The registers that hold a value afterwards, given those that held it before. */
+RegisterSet value_step_holders(const ValueStep *step, RegisterSet holders);
+/* Arguments count from 0. */
+RegisterSet argument_register(unsigned position);
 
 RegisterValues register_values_at_entry(void);
 void register_values_apply(RegisterValues *values, const ValueStep *step);
