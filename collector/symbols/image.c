@@ -142,6 +142,23 @@ GArray *image_read_dynamic(ElfImage *image)
                  : NULL;
 }
 
+GArray *image_dynamic_entries(ElfImage *image)
+{
+    GArray *entries = image_read_dynamic(image) ?: ARRAY_OF(Elf64_Dyn);
+    guint count = 0;
+    while (count < entries->len && g_array_index(entries, Elf64_Dyn, count).d_tag != DT_NULL)
+        count++;
+    return g_array_set_size(entries, count);
+}
+
+uint64_t dynamic_value(const GArray *entries, int64_t tag)
+{
+    FOR_EACH(const Elf64_Dyn, entry, entries)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
 char *image_read_string(ElfImage *image, uint64_t address, size_t limit)
 {
     g_autoptr(GString) text = g_string_new("");

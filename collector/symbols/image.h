@@ -38,6 +38,10 @@ GArray *image_read_array(ElfImage *image, uint64_t address, uint64_t size, guint
 
 /* Every Elf64_Dyn of the dynamic segment, those from DT_NULL on too; NULL if there is none. */
 GArray *image_read_dynamic(ElfImage *image);
+/* Only those before DT_NULL, and never NULL. */
+GArray *image_dynamic_entries(ElfImage *image);
+/* Of the first of those entries that has the tag, or 0. */
+uint64_t dynamic_value(const GArray *entries, int64_t tag);
 
 /* For g_free(). NULL if it has no end within `limit` bytes. */
 char *image_read_string(ElfImage *image, uint64_t address, size_t limit);

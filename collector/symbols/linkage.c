@@ -30,32 +30,15 @@ struct Linkage {
     GArray *resolved; /* Pointer, whose target is a resolver */
 };
 
-static uint64_t dynamic_value(const Linkage *linkage, int64_t tag)
-{
-    FOR_EACH(const Elf64_Dyn, entry, linkage->dynamic)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
-}
-
 static GArray *read_table(const Linkage *linkage, int64_t tag, int64_t size_tag, guint element_size)
 {
-    return image_read_array(linkage->image, dynamic_value(linkage, tag),
-                            dynamic_value(linkage, size_tag), element_size);
+    return image_read_array(linkage->image, dynamic_value(linkage->dynamic, tag),
+                            dynamic_value(linkage->dynamic, size_tag), element_size);
 }
 
 static const char *string_at(const Linkage *linkage, uint64_t offset)
 {
     return offset < linkage->strings->len ? linkage->strings->data + offset : "";
-}
-
-static GArray *read_dynamic(ElfImage *image)
-{
-    GArray *entries = image_read_dynamic(image) ?: ARRAY_OF(Elf64_Dyn);
-    guint count = 0;
-    while (count < entries->len && g_array_index(entries, Elf64_Dyn, count).d_tag != DT_NULL)
-        count++;
-    return g_array_set_size(entries, count);
 }
 
 /* The last symbol ends the chain of the last bucket that has any. */
@@ -83,8 +66,8 @@ static uint64_t count_by_gnu_hash(ElfImage *image, uint64_t table)
 
 static uint64_t count_symbols(const Linkage *linkage, const GArray *relocations)
 {
-    uint64_t gnu_hash = dynamic_value(linkage, DT_GNU_HASH);
-    uint64_t hash = dynamic_value(linkage, DT_HASH);
+    uint64_t gnu_hash = dynamic_value(linkage->dynamic, DT_GNU_HASH);
+    uint64_t hash = dynamic_value(linkage->dynamic, DT_HASH);
     uint32_t chains = 0;
     if (hash)
         image_read(linkage->image, hash + sizeof chains, &chains, sizeof chains);
@@ -220,7 +203,7 @@ static void read_symbols_and_relocations(Linkage *linkage)
     g_autoptr(GArray) relocations = read_table(linkage, DT_RELA, DT_RELASZ, sizeof(Elf64_Rela));
     g_autoptr(GArray) calls = read_table(linkage, DT_JMPREL, DT_PLTRELSZ, sizeof(Elf64_Rela));
     g_array_append_vals(relocations, calls->data, calls->len);
-    uint64_t table = dynamic_value(linkage, DT_SYMTAB);
+    uint64_t table = dynamic_value(linkage->dynamic, DT_SYMTAB);
     uint64_t size = table ? count_symbols(linkage, relocations) * sizeof(Elf64_Sym) : 0;
     g_autoptr(GArray) symbols = image_read_array(linkage->image, table, size, sizeof(Elf64_Sym));
     FOR_EACH(const Elf64_Sym, symbol, symbols)
@@ -236,7 +219,7 @@ Linkage *linkage_read(ElfImage *image)
     Linkage *linkage = g_new(Linkage, 1);
     *linkage = (Linkage){
         .image = image,
-        .dynamic = read_dynamic(image),
+        .dynamic = image_dynamic_entries(image),
         .needed = g_ptr_array_new(),
         .exports = g_hash_table_new(g_str_hash, g_str_equal),
         .ambiguous = g_hash_table_new(g_str_hash, g_str_equal),
@@ -280,7 +263,7 @@ void linkage_free(Linkage *linkage)
 
 const char *linkage_soname(const Linkage *linkage)
 {
-    return string_at(linkage, dynamic_value(linkage, DT_SONAME));
+    return string_at(linkage, dynamic_value(linkage->dynamic, DT_SONAME));
 }
 
 const GPtrArray *linkage_needed(const Linkage *linkage)
@@ -290,7 +273,7 @@ const GPtrArray *linkage_needed(const Linkage *linkage)
 
 const char *linkage_search_path(const Linkage *linkage, int64_t tag)
 {
-    const uint64_t offset = dynamic_value(linkage, tag);
+    const uint64_t offset = dynamic_value(linkage->dynamic, tag);
     return offset ? string_at(linkage, offset) : NULL;
 }
 

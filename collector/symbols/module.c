@@ -3,6 +3,7 @@
 #include "call_frame.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/go_rules.h"
+#include "collector/symbols/image.h"
 #include "collector/symbols/unwind_table.h"
 #include "common/arrays.h"
 #include "common/fail.h"
@@ -16,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_DYNAMIC_ENTRIES = 4096, MAX_INFERRED_BYTES = 256 << 20 };
+enum { MAX_INFERRED_BYTES = 256 << 20 };
 
 struct Module {
     int fd;
@@ -28,6 +29,7 @@ struct Module {
     char *root;
     Elf *elf;
     GArray *segments; /* Elf64_Phdr */
+    GArray *dynamic;  /* Elf64_Dyn */
     GoTable *go_table;
     UnwindTable *eh_frame;
     UnwindTable *debug_frame;
@@ -48,22 +50,6 @@ static bool read_image(const Module *module, uint64_t address, void *bytes, size
     return false;
 }
 
-/* This goes through the segments, as section headers may have been stripped. */
-static uint64_t dynamic_value(const Module *module, int64_t tag)
-{
-    FOR_EACH(const Elf64_Phdr, segment, module->segments) {
-        if (segment->p_type != PT_DYNAMIC)
-            continue;
-        size_t count = MIN(segment->p_filesz / sizeof(Elf64_Dyn), MAX_DYNAMIC_ENTRIES);
-        g_autofree Elf64_Dyn *entries = g_new0(Elf64_Dyn, count);
-        read_image(module, segment->p_vaddr, entries, count * sizeof *entries);
-        for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++)
-            if (entries[i].d_tag == tag)
-                return entries[i].d_un.d_val;
-    }
-    return 0;
-}
-
 static void classify_by_soname(Module *module)
 {
     static const char *const sonames[] = {
@@ -72,9 +58,10 @@ static void classify_by_soname(Module *module)
         [MODULE_SHIM] = "libheddle.so",
     };
     char soname[32] = "";
-    const uint64_t offset = dynamic_value(module, DT_SONAME);
+    const uint64_t offset = dynamic_value(module->dynamic, DT_SONAME);
     if (offset)
-        read_image(module, dynamic_value(module, DT_STRTAB) + offset, soname, sizeof soname - 1);
+        read_image(module, dynamic_value(module->dynamic, DT_STRTAB) + offset, soname,
+                   sizeof soname - 1);
     for (ModuleKind kind = MODULE_LIBC; kind < G_N_ELEMENTS(sonames); kind++)
         if (strcmp(soname, sonames[kind]) == 0)
             module->kind = kind;
@@ -130,6 +117,9 @@ Module *module_open_as(int fd, const char *path, const char *name, GError **erro
     module->name = g_strdup(name);
     module->build_id = elf_file_build_id(module->elf);
     module->contents = identify_contents(module);
+    ElfImage *image = image_open(fd);
+    module->dynamic = image_dynamic_entries(image);
+    image_close(image);
     classify_by_soname(module);
     module->go_table = go_table_open(fd, module->elf);
     module->eh_frame = unwind_table_open_eh_frame(module->elf);
@@ -155,6 +145,7 @@ void module_close(Module *module)
     g_clear_pointer(&module->eh_frame, unwind_table_close);
     g_clear_pointer(&module->debug_frame, unwind_table_close);
     g_clear_pointer(&module->inference, frame_inference_free);
+    g_clear_pointer(&module->dynamic, g_array_unref);
     g_array_unref(module->segments);
     elf_end(module->elf);
     close(module->fd);
@@ -267,9 +258,9 @@ static uint64_t value_if_named(const Module *module, uint32_t index, const char 
     Elf64_Sym symbol = {0};
     const size_t size = strlen(wanted) + 1;
     g_autofree char *name = g_malloc0(size);
-    read_image(module, dynamic_value(module, DT_SYMTAB) + index * sizeof symbol, &symbol,
+    read_image(module, dynamic_value(module->dynamic, DT_SYMTAB) + index * sizeof symbol, &symbol,
                sizeof symbol);
-    read_image(module, dynamic_value(module, DT_STRTAB) + symbol.st_name, name, size);
+    read_image(module, dynamic_value(module->dynamic, DT_STRTAB) + symbol.st_name, name, size);
     return symbol.st_shndx != SHN_UNDEF && memcmp(name, wanted, size) == 0 ? symbol.st_value : 0;
 }
 
@@ -279,7 +270,7 @@ uint64_t module_export(const Module *module, const char *symbol)
     struct {
         uint32_t buckets, first_symbol, bloom_words, bloom_shift;
     } header = {0};
-    const uint64_t table = dynamic_value(module, DT_GNU_HASH);
+    const uint64_t table = dynamic_value(module->dynamic, DT_GNU_HASH);
     if (!table || !read_image(module, table, &header, sizeof header) || !header.buckets)
         return 0;
     const uint32_t hash = (uint32_t)elf_gnu_hash(symbol);
@@ -364,7 +355,7 @@ static const FrameInference *inference_of(Module *module, const Elf64_Phdr *segm
  */
 static void infer_place(Module *module, uint64_t pc, bool interrupted, CodePlace *place)
 {
-    if (module->go_table || module->has_stubs || dynamic_value(module, DT_VERNEED))
+    if (module->go_table || module->has_stubs || dynamic_value(module->dynamic, DT_VERNEED))
         return;
     FOR_EACH(const Elf64_Phdr, segment, module->segments) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
