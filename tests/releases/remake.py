@@ -4,6 +4,7 @@
 
 Once a version is released its files stay as they are. The recording is made in namespaces of its
 own, under a made-up host name and boot id and in /opt, so that it says nothing about this machine.
+It needs root, to watch a Go program.
 """
 
 import json
@@ -15,6 +16,7 @@ import sys
 from pathlib import Path
 from subprocess import PIPE
 
+from golang.building import PROGRAMS as GO_PROGRAMS
 from harness import (HEDDLE, ROOT, SHIM, TIMEOUT_S, info, run, server, started, stop, suspended,
                      wait_for)
 from tests.trace import second_reader
@@ -24,10 +26,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 SHOP = Path("/opt/shop")
 HOST = "shop.example"
 MARK = "before the rush"
-SECTION = second_reader.SECTION
-# The shop speaks no protocol, has no lock of its own, is not in Go, and waits only in stdio.
-NOT_CAUSED = {"MESSAGE_TYPE", "MESSAGES", "ARRIVAL", "UNRECORDED_SEND", "LOCK_NAME", "TURN",
-              "CARRIED_CALL"}
+CARRIED_CALL = 62
 
 # What programs/shop.c does: how many calls have a stack that ends so, and what each returns.
 MADE = [
@@ -36,7 +35,12 @@ MADE = [
     {"stack": ["::haggle", "::discount"], "results": [None], "inlined": []},
     {"stack": ["::send_datagram", "::recvfrom"], "results": [7], "inlined": []},
     {"stack": ["::main", "::deliver", "::write"], "results": [6], "inlined": []},
+    {"stack": ["::customer", "::read"], "results": [38, 45, 3, 3], "inlined": []},
     {"stack": ["::call_courier", "::read"], "results": [6], "inlined": []},
+]
+REQUESTS = [
+    {"protocol": "http/1", "operation": "GET", "status": "200", "bytes_in": 22, "bytes_out": 38},
+    {"protocol": "http/1", "operation": "PUT", "status": "403", "bytes_in": 22, "bytes_out": 45},
 ]
 ANSWERS = {
     "put ::deliver D; count D": 1,
@@ -53,7 +57,8 @@ def hide_host():
 
 
 def hide_machine():
-    files = {path.name: path.read_bytes() for path in (HEDDLE, SHIM, *PROGRAMS.glob("*.c"))}
+    files = {path.name: path.read_bytes() for path in (HEDDLE, SHIM, *PROGRAMS.iterdir(),
+                                                       GO_PROGRAMS / "small.go")}
     run("mount", "-t", "tmpfs", "none", "/opt")
     for folder in ("bin", "lib", "debug"):
         (SHOP / folder).mkdir(parents=True)
@@ -67,7 +72,7 @@ def hide_machine():
 
 def build():
     """Returns the name that the plugin's function has without symbols."""
-    run("gcc", "-O2", "-g", "-pthread", "shop.c", "-o", "shop")
+    run("gcc", "-O2", "-g", "-pthread", "-rdynamic", "shop.c", "-o", "shop")
     run("gcc", "-O2", "-g", "-shared", "-fPIC", "plugin.c", "-o", "debug/libplugin.so")
     run("strip", "debug/libplugin.so", "-o", "libplugin.so")
     address = re.search(r"0*(\w+) t discount", run("nm", "debug/libplugin.so").stdout)[1]
@@ -78,10 +83,17 @@ def ctl(*words, **options):
     return run("bin/heddle", "ctl", "--socket", SHOP / "socket", *words, **options)
 
 
+def carries_a_call(trace):
+    return any(kind == CARRIED_CALL
+               for _, chunk in second_reader.kinds_and_chunks(trace.read_bytes())
+               for kind, _ in second_reader.records(chunk))
+
+
 def record(watched):
     joining = {"LD_PRELOAD": str(SHOP / "lib" / SHIM.name), "HEDDLE_SOCKET": str(SHOP / "socket")}
     with server("bin/heddle", "daemon", "--socket", SHOP / "socket", "--dir", "traces",
                 "--sample", "997", "--last", "100", "--at", "quote", "--at", watched,
+                "--lock-file", "shop.locks",
                 ready=lambda: ctl("status", status=None).returncode == 0) as daemon, \
             started(SHOP / "shop", env=joining, stdin=PIPE, stdout=PIPE) as shop:
         def order(letter):
@@ -91,8 +103,8 @@ def record(watched):
         trace, = Path("traces").iterdir()
         order("t")
         wait_for(lambda: second_reader.Reader(trace.read_bytes()).tables["pointer"], "a pointer")
-        wait_for(lambda: SECTION in dict(second_reader.kinds_and_chunks(trace.read_bytes())),
-                 "a second section")
+        order("l")
+        wait_for(lambda: carries_a_call(trace), "a section that begins while the door is locked")
         order("u")
         ctl("mark", MARK)
         with suspended(daemon):
@@ -112,6 +124,12 @@ def record_to_a_limit():
     return Path("limited")
 
 
+def record_goroutines():
+    run("go", "build", "-trimpath", "small.go", env={**os.environ, "GOPROXY": "off"})
+    run("bin/heddle", "record", "-o", "go", "--sample", "997", "--", "./small")
+    return Path("go")
+
+
 def check(traces):
     found = {kind for trace in traces
              for _, chunk in second_reader.kinds_and_chunks(trace.read_bytes())
@@ -120,7 +138,7 @@ def check(traces):
     for name, number in re.findall(r"^    RECORD_(\w+)(?: = (\d+))?,",
                                    (ROOT / "trace/format.h").read_text(), re.MULTILINE):
         kind = int(number or kind + 1)
-        if kind not in found and name not in NOT_CAUSED:
+        if kind not in found:
             missing.append(name)
     assert not missing, f"make programs/shop.c cause these records too: {missing}"
     assert_no_local_paths(traces)
@@ -140,12 +158,12 @@ def expectations(trace):
              for call in reader.calls]
     lost = sum(gap[3] for gap in reader.tables["gap"])
     return {
-        "summary": {"complete": True, "host": HOST, "processes": 2, "threads": 4, "lost": lost,
+        "summary": {"complete": True, "host": HOST, "processes": 2, "threads": 5, "lost": lost,
                     "events": len(calls)},
         "rush": 100000, "marks": [MARK], "made": MADE, "answers": ANSWERS,
-        "locks": ["ledger_lock", "rush_lock", "till_lock"],
-        # The rush's stacks are cut, as the daemon was stopped before it had met them.
-        "calls": [call for call in calls if "::[cut]" not in call[3]],
+        "locks": ["Shelf:milk", "door_lock", "ledger_lock", "rush_lock", "till_lock"],
+        "requests": REQUESTS, "queued_ns": 50 * 10**6, "unrecorded_bytes": 3,
+        "calls": [call for call in calls if not re.search(r"::rush|::\[cut]", call[3])],
         "samples": [[at, " ".join(names)] for _, _, at, names in reader.samples()],
     }
 
@@ -162,14 +180,15 @@ def as_json(expected):
 
 def main():
     if sys.argv[1:] != ["inside"]:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", "--uts", sys.executable,
+        os.execvp("unshare", ["unshare", "--mount", "--uts", sys.executable,
                               "-m", "releases.remake", "inside"])
     hide_machine()
-    whole, limited = record(build()), record_to_a_limit()
-    check([whole, limited])
+    whole, limited, go = record(build()), record_to_a_limit(), record_goroutines()
+    check([whole, limited, go])
     stem = FIXTURES / f"format-{info(whole)['version']}"
     shutil.copyfile(whole, f"{stem}.heddle")
     shutil.copyfile(limited, f"{stem}-limited.heddle")
+    shutil.copyfile(go, f"{stem}-go.heddle")
     Path(f"{stem}.json").write_text(as_json(expectations(whole)))
 
 

@@ -47,7 +47,7 @@ def test_it_has_the_same_calls(kept):
         for call in found:
             assert [at - len(call["stack"]) for at in call["inlined"]] == made["inlined"]
     quiet = [[call["start_ns"], call["end_ns"], call["result"], " ".join(call["stack"])]
-             for call in calls if not call["cut"]]
+             for call in calls if not call["cut"] and "::rush" not in call["stack"]]
     assert sorted(quiet, key=str) == sorted(expected["calls"], key=str)
     assert len(calls) - len(quiet) + info(trace)["lost"] == expected["rush"]
 
@@ -64,6 +64,35 @@ def test_graphsh_gives_the_same_answers(kept):
     assert [mark["text"] for mark in marks] == expected["marks"]
     assert sorted(lock["name"] for lock in locks) == expected["locks"]
     assert answers == list(expected["answers"].values())
+
+
+@pytest.fixture(scope="module")
+def second():
+    """Version 2 brought messages, sections and goroutines."""
+    return FIXTURES / "format-2.heddle", json.loads((FIXTURES / "format-2.json").read_text())
+
+
+def test_it_has_the_same_requests(second):
+    trace, expected = second
+    *framed, raw, _ = graphsh_json(trace, "requests")[0]
+    for request, made in zip(framed, expected["requests"], strict=True):
+        assert {key: request[key] for key in made} == made
+        # The kernel gives the age of the data in ticks of up to 10 ms.
+        assert request["duration_ns"] >= expected["queued_ns"] - 20 * 10**6
+    assert raw["bytes_out"] == expected["unrecorded_bytes"] and raw["doubts"]
+
+
+def test_a_window_has_the_lock_that_was_taken_before_it(second):
+    trace, _ = second
+    unlock, = (call for call in listed(trace, "--calls")
+               if call["stack"][-2:] == ["::main", "::pthread_mutex_unlock"])
+    said = graphsh(trace, "--from", f"{unlock['start_ns'] - 1000}ns", "--json", "-e", "locks G")
+    assert {lock["name"]: lock["acquired"] for lock in json.loads(said.stdout)}["door_lock"] == 1
+
+
+def test_samples_are_still_their_goroutines():
+    threads, = graphsh_json(FIXTURES / "format-2-go.heddle", "put main.mix M; threads M")
+    assert max(threads, key=lambda thread: thread["samples"])["name"] == "goroutine"
 
 
 def test_one_that_met_its_size_limit_still_says_so(kept):

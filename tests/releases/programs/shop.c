@@ -4,9 +4,12 @@
 #include <arpa/inet.h>
 #include <assert.h>
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,7 +18,25 @@
 
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t rush_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t door_lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_mutex_t *till_lock;
+
+// A lock of its own, which shop.locks describes.
+typedef struct {
+    unsigned short name, is_held;
+} Shelf;
+const char *const shelf_names[] = {"bread", "milk"};
+
+APART void shelf_acquire(Shelf *shelf)
+{
+    while (__atomic_exchange_n(&shelf->is_held, 1, __ATOMIC_ACQUIRE))
+        ;
+}
+
+APART void shelf_release(Shelf *shelf)
+{
+    __atomic_store_n(&shelf->is_held, 0, __ATOMIC_RELEASE);
+}
 
 static inline __attribute__((always_inline)) void book(void)
 {
@@ -63,6 +84,68 @@ APART void call_courier(const char *program)
     assert(read(ends[0], parcel, sizeof parcel) == 6 && wait(NULL) > 0);
 }
 
+static void say(int fd, const char *text)
+{
+    assert(write(fd, text, strlen(text)) == (ssize_t)strlen(text));
+}
+
+static int dial(const struct sockaddr_in *address)
+{
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert(connect(fd, address, sizeof *address) == 0);
+    return fd;
+}
+
+APART void *customer(void *address)
+{
+    char reply[64];
+    int fd = dial(address);
+    say(fd, "GET /milk HTTP/1.1\r\n\r\n");
+    assert(read(fd, reply, sizeof reply) == 38);
+    say(fd, "PUT /eggs HTTP/1.1\r\n\r\n");
+    assert(read(fd, reply, sizeof reply) == 45);
+    fd = dial(address);
+    for (int i = 0; i < 2; i++) {
+        say(fd, "?");
+        assert(read(fd, reply, sizeof reply) == 3);
+    }
+    return NULL;
+}
+
+// Each request has waited 50 ms when it is read.
+static void await_request(int fd, ssize_t size)
+{
+    char request[64];
+    assert(poll(&(struct pollfd){fd, POLLIN}, 1, -1) == 1 && usleep(50000) == 0);
+    assert(read(fd, request, sizeof request) == size);
+}
+
+APART void serve(void)
+{
+    static const char *const replies[] = {"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n",
+                                          "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n"};
+    static Shelf milk = {1, 0};
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    pthread_t thread;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    assert(bind(listener, &address, size) == 0 && getsockname(listener, &address, &size) == 0);
+    assert(listen(listener, 1) == 0 && pthread_create(&thread, NULL, customer, &address) == 0);
+    int fd = accept(listener, NULL, NULL);
+    for (int i = 0; i < 2; i++) {
+        await_request(fd, 22);
+        shelf_acquire(&milk);
+        shelf_release(&milk);
+        say(fd, replies[i]);
+    }
+    fd = accept(listener, NULL, NULL);
+    for (int i = 0; i < 2; i++) {
+        await_request(fd, 1);
+        assert(syscall(SYS_write, fd, "raw", 3) == 3);
+    }
+    assert(pthread_join(thread, NULL) == 0);
+}
+
 APART void deliver(void)
 {
     assert(write(STDOUT_FILENO, "parcel", 6) == 6);
@@ -94,6 +177,7 @@ APART void trade(const char *program, void *plugin)
     call_courier(program);
     ((int (*)(int))dlsym(plugin, "haggle"))(10);
     compute();
+    serve();
 }
 
 int main(int argc, char **argv)
@@ -104,8 +188,10 @@ int main(int argc, char **argv)
     for (int order; argc == 1 && (order = getchar()) != EOF; puts("done"), fflush(stdout)) {
         if (order == 't')
             trade(argv[0], plugin = dlopen("./libplugin.so", RTLD_NOW));
+        else if (order == 'l')
+            pthread_mutex_lock(&door_lock);
         else if (order == 'u')
-            dlclose(plugin);
+            pthread_mutex_unlock(&door_lock), dlclose(plugin);
         else if (order == 'r')
             rush();
     }
