@@ -52,6 +52,11 @@ def memcached(folder, *arguments, under=(), **options):
                     "-u", "nobody", *arguments, cwd=folder, **options)
 
 
+# Its own are in /var/lib, where a test may not write.
+NGINX_TEMPORARY_PATHS = " ".join(f"{kind}_temp_path {kind};"
+                                 for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+
+
 def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", http="", tls=None,
           **options):
     """Serves folder/www, or passes requests on to the port `upstream`. `settings` go in its server
@@ -65,12 +70,10 @@ def nginx(folder, under=(), workers=2, upstream=None, settings="", listen="", ht
         settings += f"ssl_certificate {tls}; ssl_certificate_key {tls}; ssl_protocols TLSv1.3;"
     proxy = f"location / {{ proxy_pass http://127.0.0.1:{upstream}; }}" if upstream else ""
     (folder / "www").mkdir(exist_ok=True)
-    temporary = "".join(f"{kind}_temp_path {kind}; "
-                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(f"""
         daemon off; pid nginx.pid; worker_processes {workers}; events {{}}
         http {{
-            access_log off; sendfile on; {temporary} {http}
+            access_log off; sendfile on; {NGINX_TEMPORARY_PATHS} {http}
             log_format bytes
                 '$request_length $bytes_sent $upstream_bytes_sent $upstream_bytes_received';
             server {{ listen 127.0.0.1:{port} {listen}; root www; {proxy} {settings} }}

@@ -12,6 +12,7 @@
 typedef struct {
     TraceProcess process;
     uint64_t end_ns;
+    const char *name;
 } ProcessEntry;
 
 typedef struct {

@@ -60,7 +60,7 @@ static ProcessId process_of(Resolver *resolver, LifeId id)
     const ProcessEntry entry = {{life->number, life->origin,
                                  has_parent ? resolver->ids[life->parent] : NO_ID, life->name,
                                  life->start_ns},
-                                life->end_ns};
+                                .end_ns = life->end_ns};
     loader_append(resolver->loader, trace->processes, &entry);
     return resolver->ids[id] = trace->processes->len - 1;
 }

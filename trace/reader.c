@@ -5,6 +5,7 @@
 #include "common/id_table.h"
 #include "common/order.h"
 #include "common/read_ahead.h"
+#include "trace/process_names.h"
 #include "trace/window.h"
 
 #include <errno.h>
@@ -248,6 +249,8 @@ static void finish_loading(Loader *loader)
     drop_without_receives(trace, trace->arrivals);
     drop_without_receives(trace, trace->unrecorded_sends);
     contexts_index(trace);
+    if (!loader->refusal)
+        process_names_find(trace);
     COUNTED_TABLES(COUNT_TABLE)
 }
 

@@ -193,7 +193,7 @@ static void fill_segment(const void *data, size_t row, Cell *cells)
     *cells++ = DURATION_CELL(critical_step_ns(step));
     *cells++ = REAL_CELL(percent_of(report->request, critical_step_ns(step)));
     *cells++ = recorder_cell(step->stalled_ns);
-    *cells++ = TEXT_CELL(critical_program(context, step));
+    *cells++ = TEXT_CELL(label_process_of(tree, step->call));
     *cells++ = step->function == NO_ID || text_wants_json()
                    ? function_cell(tree, step->function)
                    : TEXT_CELL(tree_function(tree, step->function)->brief);

@@ -95,8 +95,7 @@ static void mention_other_requests(Context *context, RequestId id, GString *note
     if (example == NO_ID)
         example = g_array_index(wider, RequestId, 0);
     const CallTree *tree = context->tree;
-    const char *program =
-        label_process(tree, tree_thread(tree, tree_thread_of(tree, request->first_read)));
+    const char *program = label_process_of(tree, request->first_read);
     if (wider->len == 1)
         g_string_append_printf(note, "Request %u is seen to cross more threads of %s. ", example,
                                program);

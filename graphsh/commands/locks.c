@@ -1,5 +1,6 @@
 /* The table of locks. */
 #include "graphsh/commands/lock_report.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/console.h"
@@ -107,8 +108,7 @@ static void print_process(const LockReport *report, GPtrArray *own, bool has_tit
         text_print_line("In shared memory");
     } else if (has_title) {
         const TreeThread *thread = lock_first_thread(report->context, first->lock);
-        g_autofree char *program = g_path_get_basename(thread->program);
-        text_print_line("%s, pid %u", program, thread->pid);
+        text_print_line("%s, pid %u", label_process(report->context->tree, thread), thread->pid);
     }
     table_print(&(Table){.columns = {{"id", COLUMN_NUMERIC},
                                      {"acquired", COLUMN_NUMERIC},

@@ -2,6 +2,7 @@
 
 #include "graphsh/commands/figures.h"
 #include "graphsh/commands/request_notes.h"
+#include "graphsh/format/label.h"
 #include "graphsh/requests/critical.h"
 
 #include <string.h>
@@ -110,7 +111,7 @@ static void fill_request(const void *data, size_t row, Cell *cells)
                          : NULL;
     *cells++ = INTEGER_CELL(id);
     *cells++ = time_cell(server, request->start_ns, listing->texts);
-    *cells++ = TEXT_CELL(basename(server->program));
+    *cells++ = TEXT_CELL(label_process(context->tree, server));
     *cells++ = INTEGER_CELL(server->pid);
     *cells++ = text_cell_or_null(request->protocol);
     *cells++ = text_cell_or_null(request->operation);
@@ -273,7 +274,7 @@ static void fill_operation(const void *data, size_t row, Cell *cells)
     const RequestListing *listing = data;
     const ShapeSummary *summary = &g_array_index(listing->rows, ShapeSummary, row);
     const Request *typical = requests_get(context_requests(listing->context), summary->typical);
-    *cells++ = TEXT_CELL(basename(server_of(listing->context, typical)->program));
+    *cells++ = TEXT_CELL(label_process_of(listing->context->tree, typical->first_read));
     *cells++ = text_cell_or_null(typical->operation);
     *cells++ = INTEGER_CELL(summary->count);
     fill_latencies(summary, listing->texts, cells);
@@ -303,7 +304,7 @@ static void fill_shape(const void *data, size_t row, Cell *cells)
     const Shape *shape = shapes_get(context_shapes(context), summary->shape);
     const Request *typical = requests_get(context_requests(context), summary->typical);
     *cells++ = INTEGER_CELL(summary->shape);
-    *cells++ = TEXT_CELL(basename(server_of(context, typical)->program));
+    *cells++ = TEXT_CELL(label_process_of(context->tree, typical->first_read));
     *cells++ = text_cell_or_null(typical->protocol);
     *cells = text_cell_or_null(typical->operation);
     cells++->shown = shape->is_start_up ? "(start-up)" : NULL;

@@ -98,9 +98,9 @@ static json_t *report_json(Context *context, const SlowReport *report)
     const SlowTail *tail = &report->tail;
     g_autofree char *sentence = slow_words_sentence(context, report);
     return json_pack("{s:s, s:s?, s:I, s:I, s:o?, s:b, s:o, s:I, s:s}", "program",
-                     basename(request_program(context->tree, peer)), "operation", peer->operation,
-                     "requests", (json_int_t)tail->count, "median_ns", (json_int_t)tail->median_ns,
-                     "slow",
+                     label_process_of(context->tree, peer->first_read), "operation",
+                     peer->operation, "requests", (json_int_t)tail->count, "median_ns",
+                     (json_int_t)tail->median_ns, "slow",
                      tail->count < SLOW_MIN_REQUESTS ? NULL : json_integer(tail->slow_count),
                      "estimated", slow_report_is_estimate(report), "causes", causes, "others",
                      (json_int_t)report->other_count, "summary", sentence);

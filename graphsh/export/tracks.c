@@ -110,7 +110,8 @@ static void end_slice(void *data, const Slice *slice)
 static void name_process(const Tracks *tracks, TreeThreadId id)
 {
     const TreeThread *thread = tree_thread(tracks->tree, id);
-    g_autoptr(GString) name = g_string_new(basename(thread->program));
+    g_autoptr(GString) name =
+        g_string_new(thread->trace ? label_process(tracks->tree, thread) : "");
     if (thread->pid)
         g_string_append_printf(name, " (pid %u)", thread->pid);
     if (!thread->trace)

@@ -1,6 +1,7 @@
 #include "graphsh/format/label.h"
 
 #include "graphsh/format/decimal.h"
+#include "trace/process_names.h"
 #include <math.h>
 
 #include "graphsh/model/names.h"
@@ -64,14 +65,15 @@ char *label_thread(const TreeThread *thread)
 
 const char *label_process(const CallTree *tree, const TreeThread *thread)
 {
-    const char *file = *thread->program ? basename(thread->program) : "process";
-    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+    const Trace *trace = thread->trace;
+    const char *name =
+        trace ? trace_process_name(trace, trace_thread(trace, thread->trace_thread)->process) : "";
+    for (TreeThreadId id = 0; !trace && !*name && id < tree_summary(tree)->threads; id++) {
         const TreeThread *first = tree_thread(tree, id);
-        if (first->trace == thread->trace && first->tid == thread->pid &&
-            g_str_equal(first->program, thread->program) && !g_str_has_prefix(file, first->name))
-            return first->name;
+        if (!first->trace && first->tid == thread->pid)
+            name = first->name;
     }
-    return file;
+    return *name ? name : "process";
 }
 
 /* To three figures. Each of `units`, which end with NULL, is a thousand of the one before. */

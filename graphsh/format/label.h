@@ -10,6 +10,11 @@ char *label_shorten(const char *name);
 char *label_thread(const TreeThread *thread);
 /* The name that ps shows for a thread's process, as "gunicorn" where the program is python3. */
 const char *label_process(const CallTree *tree, const TreeThread *thread);
+static inline const char *label_process_of(const CallTree *tree, InvocationId id)
+{
+    return label_process(tree, tree_thread(tree, tree_thread_of(tree, id)));
+}
+
 /* "850 ns", "12.3 µs", "1.50 s" */
 char *label_duration(uint64_t ns);
 GString *label_append_duration(GString *text, uint64_t ns); /* returns `text` */

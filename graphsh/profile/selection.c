@@ -1,6 +1,7 @@
 #include "graphsh/profile/selection.h"
 
 #include "common/fail.h"
+#include "graphsh/format/label.h"
 
 /* One end of a window. A mark gives an id, as ids ascend with the start of calls. */
 typedef struct {
@@ -135,22 +136,24 @@ bool selection_keep_marked(Bitset *chosen, const CallTree *tree, const char *mar
     return true;
 }
 
-typedef bool ThreadTest(const TreeThread *thread, const char *word);
+typedef bool ThreadTest(const CallTree *tree, const TreeThread *thread, const char *word);
 
 static bool is_number(const char *word, uint32_t number)
 {
     return g_ascii_string_to_unsigned(word, 10, number, number, NULL, NULL);
 }
 
-static bool is_of_process(const TreeThread *thread, const char *word)
+static bool is_of_process(const CallTree *tree, const TreeThread *thread, const char *word)
 {
     g_autofree char *program = g_path_get_basename(thread->program);
     return (thread->pid && is_number(word, thread->pid)) ||
            (*thread->program &&
-            (g_pattern_match_simple(word, program) || g_str_equal(word, thread->program)));
+            (g_pattern_match_simple(word, program) || g_str_equal(word, thread->program) ||
+             g_pattern_match_simple(word, label_process(tree, thread))));
 }
 
-static bool is_thread(const TreeThread *thread, const char *word)
+static bool is_thread(const CallTree *tree G_GNUC_UNUSED, const TreeThread *thread,
+                      const char *word)
 {
     return is_number(word + (*word == 't'), thread->number) ||
            g_pattern_match_simple(word, thread->name);
@@ -168,7 +171,7 @@ static bool keep_threads(Bitset *chosen, const CallTree *tree, const char *list,
         bool is_known = false;
         g_strstrip(*word);
         for (TreeThreadId id = 0; id < count && **word; id++) {
-            if (test(tree_thread(tree, id), *word)) {
+            if (test(tree, tree_thread(tree, id), *word)) {
                 bitset_add(threads, id);
                 is_known = true;
             }

@@ -67,14 +67,6 @@ uint64_t critical_stalled_ns(Context *context, RequestId id)
     return stalled_ns;
 }
 
-const char *critical_program(Context *context, const CriticalStep *step)
-{
-    const char *path =
-        tree_thread(context->tree, tree_thread_of(context->tree, step->call))->program;
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 const char *critical_backend(Context *context, const CriticalStep *step)
 {
     const Channels *channels = context_channels(context);

@@ -14,9 +14,6 @@ uint64_t critical_stalled_ns(Context *context, RequestId id);
 /* The unlock, post or wake that is observed to have let a lock through, or NO_ID. */
 InvocationId critical_holder(Context *context, const CriticalStep *segment);
 
-/* The program of the step's thread. */
-const char *critical_program(Context *context, const CriticalStep *step);
-
 /* The address of the untraced server whose reply a step waits for, or NULL. */
 const char *critical_backend(Context *context, const CriticalStep *step);
 

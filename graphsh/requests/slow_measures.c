@@ -70,7 +70,7 @@ static void add_reading(GArray *readings, MeasureId measure, uint64_t value, uin
 
 static const char *program_of(const CallTree *tree, InvocationId call)
 {
-    return label_process(tree, tree_thread(tree, tree_thread_of(tree, call)));
+    return label_process_of(tree, call);
 }
 
 static void read_times(Measures *measures, RequestId id, GArray *readings)

@@ -87,7 +87,7 @@ char *slow_words_sentence(Context *context, const SlowReport *report)
     const Request *peer = requests_get(context_requests(context), report->peer);
     g_autofree char *requests = g_strdup_printf(
         "%u %s%srequest%s to %s", tail->count, peer->operation ?: "", peer->operation ? " " : "",
-        plural(tail->count), basename(request_program(context->tree, peer)));
+        plural(tail->count), label_process_of(context->tree, peer->first_read));
     g_autofree char *median = label_duration(tail->median_ns);
     g_autofree char *longest = label_duration(tail->longest_ns);
     if (tail->count < SLOW_MIN_REQUESTS)

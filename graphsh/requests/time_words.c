@@ -135,8 +135,7 @@ static GArray *find_clauses(const TimeShares *shares)
     GArray *clauses = ARRAY_OF(Clause);
     FOR_EACH(TimeShare, place, shares->places) {
         const CallTree *tree = shares->context->tree;
-        const char *program =
-            label_process(tree, tree_thread(tree, tree_thread_of(tree, place->step.call)));
+        const char *program = label_process_of(tree, place->step.call);
         Clause *found = NULL;
         for (guint i = 0; i < clauses->len && !found; i++) {
             Clause *clause = &g_array_index(clauses, Clause, i);

@@ -13,6 +13,7 @@ typedef struct {
     GString *name;
     TaskId first;
     const TreeFunction *entry;    /* or NULL */
+    char *process_name;           /* what its processes' names have in common, or NULL */
     char *thread_name;            /* what its threads' own names have in common, or NULL */
     size_t first_clue, last_clue; /* where those begin in `name`; 0 if none was added */
     bool is_process;
@@ -261,6 +262,8 @@ static void gather(const NodeNamer *naming)
         }
         if (!draft->entry && task->entry != NO_ID)
             draft->entry = tree_function(tasks->tree, task->entry);
+        if (task->is_main)
+            thread_name_merge(&draft->process_name, task->process_name);
         /* A thread that nobody named has its creator's name, at first the program's. */
         const bool is_inherited =
             g_str_has_prefix(task->program, task->name) ||
@@ -284,7 +287,9 @@ static void begin_name(NodeNamer *naming, NodeId node)
         !draft->is_process)
         g_clear_pointer(&draft->thread_name, g_free);
     if (draft->is_process) {
-        g_string_assign(draft->name, *task->program ? task->program : "process");
+        const char *name =
+            g_str_equal(draft->process_name, "*") ? task->program : draft->process_name;
+        g_string_assign(draft->name, *name ? name : "process");
     } else if (draft->thread_name) {
         g_string_assign(draft->name, draft->thread_name);
     } else if (has_named_entry) {
@@ -401,6 +406,7 @@ GPtrArray *naming_name_nodes(const Nodes *nodes, const TierRank *ranks, uint32_t
     GPtrArray *names = finish_names(&naming);
     for (NodeId node = 0; node < naming.count; node++) {
         g_string_free(drafts[node].name, true);
+        g_free(drafts[node].process_name);
         g_free(drafts[node].thread_name);
     }
     g_clear_pointer(&naming.dominant, g_ptr_array_unref);

@@ -6,6 +6,7 @@
 #include "graphsh/model/instant_locks.h"
 #include "graphsh/profile/threads.h"
 #include "graphsh/profile/waiting.h"
+#include "trace/process_names.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -80,6 +81,7 @@ static void add_trace(const Linker *linker, const TreeThread *known, TaskId firs
         task->leader = leaders[thread->process];
         task->is_main = task->leader == first + id;
         task->program = basename(process->program);
+        task->process_name = trace_process_name(trace, thread->process);
         task->name = state->name ? state->name : "";
         task->start_ns = known->origin_ns + thread->start_ns;
         task->end_ns = waiting_thread_end_ns(&timed);
@@ -114,6 +116,7 @@ static void add_tasks(const Linker *linker)
         if (!thread->trace) {
             task->is_main = thread->pid && thread->tid == thread->pid && *thread->name;
             task->program = task->is_main ? thread->name : basename(thread->program);
+            task->process_name = task->program;
             task->name = thread->name;
         } else if (!task->trace) {
             add_trace(linker, thread, tasks->of_thread[id] - thread->trace_thread);

@@ -15,12 +15,13 @@ typedef struct {
     /* An image that does nothing but exec is only the beginning of the next one. It then names that
      * one here, which takes over its creator and start. Otherwise this is its own id. */
     TaskId becomes;
-    TaskId creator;        /* or NO_ID */
-    InvocationId creation; /* the create, fork, spawn or exec; NO_ID if that was not seen */
-    TreeFunctionId entry;  /* its start routine or main, or NO_ID */
-    const char *program;   /* without its folder, or "" */
-    const char *name;      /* or "" */
-    bool is_main;          /* the first thread of a process whose program is known */
+    TaskId creator;           /* or NO_ID */
+    InvocationId creation;    /* the create, fork, spawn or exec; NO_ID if that was not seen */
+    TreeFunctionId entry;     /* its start routine or main, or NO_ID */
+    const char *program;      /* without its folder, or "" */
+    const char *process_name; /* as ps shows it, or "" */
+    const char *name;         /* or "" */
+    bool is_main;             /* the first thread of a process whose program is known */
     uint64_t start_ns, end_ns;
     uint64_t cpu_ns;  /* 0 if unknown */
     bool has_all_cpu; /* otherwise cpu_ns is from some time before its end */

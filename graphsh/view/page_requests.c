@@ -186,8 +186,7 @@ static json_t *name_operation(const RequestsPage *page, RequestId id)
 {
     const Request *request = requests_get(page->requests, id);
     const CallTree *tree = page->context->tree;
-    const char *program =
-        label_process(tree, tree_thread(tree, tree_thread_of(tree, request->first_read)));
+    const char *program = label_process_of(tree, request->first_read);
     return json_pack("{s:s, s:s?}", "program", program, "name", request->operation);
 }
 

@@ -3,6 +3,7 @@
 #include "common/fail.h"
 #include "common/id_table.h"
 #include "graphsh/compaction/compaction.h"
+#include "graphsh/format/label.h"
 #include "graphsh/model/names.h"
 #include "graphsh/objects/objects.h"
 #include "graphsh/view/picture.h"
@@ -187,12 +188,12 @@ static char *choose_title(const PageRequest *request)
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
     GString *title = g_string_new(request->variable);
     for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
-        const char *program = tree_thread(tree, id)->program;
-        if (!*program || !g_hash_table_add(named, (char *)program))
+        const TreeThread *thread = tree_thread(tree, id);
+        const char *name = *thread->program ? label_process(tree, thread) : NULL;
+        if (!name || !g_hash_table_add(named, (char *)name))
             continue;
         if (g_hash_table_size(named) > MAX_PROGRAMS_IN_TITLE)
             return g_string_free(g_string_append(title, " and others"), false);
-        g_autofree char *name = g_path_get_basename(program);
         g_string_append_printf(title, g_hash_table_size(named) == 1 ? " of %s" : ", %s", name);
     }
     return g_string_free(title, false);

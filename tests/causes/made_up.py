@@ -81,6 +81,9 @@ class Trace:
         """A page of a file, mapped from the start."""
         self.tables.append(record(29, 0, 0, address, address + 4096, 1, 1, inode, 0, 0, "/file"))
 
+    def name_thread(self, name, thread=0):
+        self.tables.append(record(5, thread, 1, name, 0, 0))
+
     def lose(self, start, end):
         self.tables.append(record(15, 0, self.ns(start), self.ns(end), 1))
 

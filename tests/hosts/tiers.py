@@ -15,6 +15,7 @@ import harness
 from causes.translated import INFERRED
 from hosts.rig import network
 from real.recording import is_asleep
+from servers import NGINX_TEMPORARY_PATHS
 
 PROGRAMS = Path(__file__).parent / "programs"
 APP_SERVICE, STORE_SERVICE = "10.96.0.1:80", "10.96.0.2:6000"
@@ -48,13 +49,11 @@ def route(client, service, server, translation):
 def start_servers(web, app, store, translation):
     redis = route(app, STORE_SERVICE, f"{store.address}:6379", translation)
     gunicorn = route(web, APP_SERVICE, f"{app.address}:8000", translation)
-    temporary = "".join(f"{kind}_temp_path {kind}; "
-                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (web.folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; user root; pid nginx.pid; events {{}}
         http {{
             log_format paths '$remote_addr:$remote_port $uri'; access_log requests.log paths;
-            {temporary}
+            {NGINX_TEMPORARY_PATHS}
             server {{ listen 80; location / {{ proxy_pass http://{gunicorn}; }} }}
         }}""")
     return [
@@ -72,10 +71,10 @@ def start_servers(web, app, store, translation):
 def read_logs(web, app, store):
     """By program and client's address: the paths that were asked for while it was recorded."""
     lines = {program: [line.split() for line in (host.folder / "requests.log").open()]
-             for program, host in (("nginx", web), ("python", app))}
+             for program, host in (("nginx", web), ("gunicorn", app))}
     commands = json.loads(store.run("redis-cli", "-2", "--json", "slowlog", "get", -1).stdout)
-    lines["redis"] = [(client, words[1]) for _, _, _, words, client, _ in reversed(commands)
-                      if words[0] == "INCRBY"]
+    lines["redis-server"] = [(client, words[1]) for _, _, _, words, client, _ in reversed(commands)
+                             if words[0] == "INCRBY"]
     logs = collections.defaultdict(list)
     for program, entries in lines.items():
         for client, path in entries:
@@ -128,8 +127,7 @@ def score(folder, *flags):
     requests = {request["id"]: request for request in json.loads(said)}
     by_client = collections.defaultdict(list)
     for request in sorted(requests.values(), key=lambda request: request["first_read"]):
-        program = next(name for name in ("nginx", "python", "redis") if name in request["program"])
-        by_client[f"{program} {request['client']}"].append(request)
+        by_client[f"{request['program']} {request['client']}"].append(request)
     for client, served in by_client.items():
         assert len(served) == len(logs[client]), client
         for request, path in zip(served, logs[client]):
@@ -144,7 +142,7 @@ def score(folder, *flags):
                      len(children) - len(wrong), len(wrong),
                      sum(set(request["doubts"]) <= {INFERRED} for request in wrong))
 
-    return score_tier("python"), score_tier("redis"), requests
+    return score_tier("gunicorn"), score_tier("redis"), requests
 
 
 def main():

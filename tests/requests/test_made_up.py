@@ -47,6 +47,18 @@ def test_the_recorders_stalls_are_left_out_of_lock_times_and_shown_in_latencies(
         ("running", 0), ("lock", 290 * US), ("running", 50 * US)]
 
 
+@pytest.mark.parametrize("thread_name, shown", [("gunicorn", "gunicorn"), ("made", "made-up")])
+def test_every_report_gives_a_process_the_name_that_ps_shows(trace, thread_name, shown):
+    server, _ = conversation()
+    server.name_thread(thread_name)
+    requests, shapes, path, slow, topology, selected = harness.graphsh_json(
+        server.save(trace), "requests; requests --shapes; critical 0; slow; topology; "
+        f"select S --process {shown}; count S")
+    assert {row["program"] for row in (*requests, *shapes, *path, *slow)} == {shown}
+    assert selected > 0
+    assert topology["nodes"][0]["name"] == shown
+
+
 def test_a_thread_that_is_slow_to_start_was_not_started_by_the_read(trace):
     server, end = conversation(0)
     server.recv("read", 100, end, 30)
