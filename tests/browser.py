@@ -1,6 +1,5 @@
 """Drives headless Chromium by its DevTools protocol, over a pair of pipes."""
 
-import base64
 import contextlib
 import json
 import os
@@ -104,12 +103,6 @@ class Browser:
         action()
         harness.wait_for(lambda: [path.suffix for path in folder.iterdir()] == [".svg"], "the file")
         return next(folder.iterdir()).read_bytes()
-
-    def screenshot(self, path, scheme="light"):
-        self.call("Emulation.setEmulatedMedia",
-                  features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.settle()
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
 
 @contextlib.contextmanager

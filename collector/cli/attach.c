@@ -38,7 +38,7 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
 {
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) == sizeof info && info.ssi_signo != SIGCHLD &&
-        !(info.ssi_signo == SIGHUP && run_ignores_signal(SIGHUP)))
+        !(info.ssi_signo == SIGHUP && inheritance_ignores_signal(SIGHUP)))
         ((Run *)context)->should_stop = true;
     return G_SOURCE_CONTINUE;
 }

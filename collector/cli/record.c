@@ -70,7 +70,7 @@ static void pass_on(Launched *launched, const struct signalfd_siginfo *info)
         return;
     }
     /* Under nohup, a hang-up does not end the recording. */
-    if (!run->collector || (to_group && run_ignores_signal(number)))
+    if (!run->collector || (to_group && inheritance_ignores_signal(number)))
         return;
     /* The remaining processes have daemonised, so the terminal's signals miss them. */
     g_autoptr(GArray) pids = collector_topmost_processes(run->collector);

@@ -65,12 +65,6 @@ static gboolean end_duration(void *context)
     return G_SOURCE_REMOVE;
 }
 
-bool run_ignores_signal(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 int run_watch_signals(Inheritance *inheritance)
 {
     return inheritance_take(

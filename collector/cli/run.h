@@ -43,9 +43,6 @@ struct Run {
  * starts. */
 int run_watch_signals(Inheritance *inheritance);
 
-/* Whether Heddle was started with this signal ignored, as under nohup. */
-bool run_ignores_signal(int number);
-
 /* Opens the trace, and listens for programs. An earlier trace stays until run_begin(). */
 bool run_start(Run *run, const RecordOptions *options, GError **error);
 

@@ -80,7 +80,7 @@ static void take_signal(Steered *steered, const struct signalfd_siginfo *info)
     const int number = (int)info->ssi_signo;
     if (number == SIGCHLD)
         return;
-    if (number != SIGUSR1 && number != SIGUSR2 && !run_ignores_signal(number))
+    if (number != SIGUSR1 && number != SIGUSR2 && !inheritance_ignores_signal(number))
         steered->interruption = number;
     const bool to_group = probe_saw(steered->probe, number);
     if (steered->child)

@@ -20,18 +20,11 @@ static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *
     return G_SOURCE_CONTINUE;
 }
 
-/* As it is under nohup. */
-static bool ignores_hangups(void)
-{
-    struct sigaction action;
-    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 void gathering_init(Gathering *gathering, const GatherOptions *options)
 {
     Inheritance inheritance = {0};
-    const int signals =
-        inheritance_take(&inheritance, (int[]){SIGINT, SIGTERM, ignores_hangups() ? 0 : SIGHUP, 0});
+    const int signals = inheritance_take(
+        &inheritance, (int[]){SIGINT, SIGTERM, inheritance_ignores_signal(SIGHUP) ? 0 : SIGHUP, 0});
     g_array_unref(inheritance.open_fds);
     *gathering =
         (Gathering){.options = options,

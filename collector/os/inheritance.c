@@ -1,7 +1,6 @@
 #include "collector/os/inheritance.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -53,6 +52,12 @@ void inheritance_release(Inheritance *inheritance)
             dup2(nothing, fd);
     }
     close(nothing);
+}
+
+bool inheritance_ignores_signal(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 void inheritance_unblock_signals(G_GNUC_UNUSED void *context)

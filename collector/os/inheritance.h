@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 
 typedef struct {
@@ -20,6 +21,9 @@ int inheritance_take(Inheritance *inheritance, const int *signals);
  * closed as soon as the program closes it. */
 void inheritance_release(Inheritance *inheritance);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inheritance, inheritance_release)
+
+/* Whether Heddle was started with this signal ignored, as under nohup. */
+bool inheritance_ignores_signal(int number);
 
 /* A GSpawnChildSetupFunc, for a child that is one of Heddle's own programs. */
 void inheritance_unblock_signals(void *context);

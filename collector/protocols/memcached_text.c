@@ -70,15 +70,10 @@ typedef struct {
     bool is_watching;    /* the server sends its log from now on */
 } MemcachedText;
 
-static bool is_word(Word word, const char *string)
-{
-    return word.size == strlen(string) && memcmp(word.at, string, word.size) == 0;
-}
-
 static const MemcachedCommand *find_command(Word word)
 {
     for (size_t i = 0; word.size && i < G_N_ELEMENTS(COMMANDS); i++)
-        if (word.at[0] == COMMANDS[i].name[0] && is_word(word, COMMANDS[i].name))
+        if (word.at[0] == COMMANDS[i].name[0] && word_is(word, COMMANDS[i].name))
             return &COMMANDS[i];
     return &UNKNOWN_COMMAND;
 }
@@ -125,7 +120,7 @@ static uint32_t tag_of(const MemcachedCommand *command, Word arguments)
     if (!find_flag(arguments, 'q').size)
         return AWAITS_REPLY;
     const bool returns_value =
-        is_word(word_of(command->name), "mg") || find_flag(arguments, 'v').size;
+        word_is(word_of(command->name), "mg") || find_flag(arguments, 'v').size;
     return (returns_value ? AWAITS_HIT : AWAITS_FAILURE) |
            echoed_token(arguments, find_flag(arguments, 'k').size ? key : (Word){0});
 }
@@ -135,7 +130,7 @@ static bool has_noreply(const MemcachedCommand *command, Word arguments)
     Word last = {0};
     for (Word word; !command->has_keys && (word = take_word(&arguments)).size;)
         last = word;
-    return !command->is_meta && is_word(last, "noreply");
+    return !command->is_meta && word_is(last, "noreply");
 }
 
 static int64_t step_long_line(Parser *parser, MemcachedText *text, const FrameInput *input)
@@ -180,7 +175,7 @@ static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput
         message->kind = MESSAGE_ONE_WAY;
         parser_confirm(parser); /* No reply may ever come to do so. */
     }
-    text->is_watching |= is_word(name, "watch");
+    text->is_watching |= word_is(name, "watch");
     if (size == 0)
         return step_long_line(parser, text, input);
     size += MAX(block, 0);
@@ -191,13 +186,13 @@ static int64_t step_client(Parser *parser, MemcachedText *text, const FrameInput
 /* Whether a quiet command can have a reply with this status and token. */
 static bool quiet_command_fits(uint32_t tag, Word status, uint32_t token)
 {
-    if (is_word(status, "CLIENT_ERROR") || is_word(status, "SERVER_ERROR"))
+    if (word_is(status, "CLIENT_ERROR") || word_is(status, "SERVER_ERROR"))
         return true;
     if ((tag & ~(uint32_t)TAG_MASK) != token)
         return false;
-    if (is_word(status, "VA") || is_word(status, "HD"))
+    if (word_is(status, "VA") || word_is(status, "HD"))
         return (tag & TAG_MASK) == AWAITS_HIT;
-    return (is_word(status, "NS") || is_word(status, "EX") || is_word(status, "NF")) &&
+    return (word_is(status, "NS") || word_is(status, "EX") || word_is(status, "NF")) &&
            tag != AWAITS_HIT;
 }
 
@@ -211,7 +206,7 @@ static uint32_t reply_token(Word flags)
 static void pair_reply(MemcachedText *text, Message *message, Word status, Word flags)
 {
     PendingCalls *pending = &text->dialogue.pending;
-    const bool is_marker = is_word(status, "MN");
+    const bool is_marker = word_is(status, "MN");
     uint32_t tag, next;
     while ((message->exchange = pending_calls_oldest(pending, &tag)) != NO_EXCHANGE) {
         pending_calls_answer(pending);
@@ -236,8 +231,8 @@ static void pair_reply(MemcachedText *text, Message *message, Word status, Word 
 /* A line that more of the same reply follows. */
 static bool is_listed(Word first)
 {
-    return is_word(first, "VALUE") || is_word(first, "STAT") || is_word(first, "ITEM") ||
-           is_word(first, "PREFIX") || (first.size > 4 && memcmp(first.at, "key=", 4) == 0);
+    return word_is(first, "VALUE") || word_is(first, "STAT") || word_is(first, "ITEM") ||
+           word_is(first, "PREFIX") || (first.size > 4 && memcmp(first.at, "key=", 4) == 0);
 }
 
 static int64_t step_server(Parser *parser, MemcachedText *text, const FrameInput *input)
@@ -254,8 +249,8 @@ static int64_t step_server(Parser *parser, MemcachedText *text, const FrameInput
     const int status = goes_on ? -1 : keyword_find(first, STATUSES, G_N_ELEMENTS(STATUSES));
     const bool is_number =
         !goes_on && !take_word(&(Word){line.at, line.size}).size && g_ascii_isdigit(first.at[0]);
-    const int64_t block = is_word(first, "VALUE") ? block_size(line, 3)
-                          : is_word(first, "VA")  ? block_size(line, 1)
+    const int64_t block = word_is(first, "VALUE") ? block_size(line, 3)
+                          : word_is(first, "VA")  ? block_size(line, 1)
                                                   : 0;
     if (block < 0 || (!goes_on && status < 0 && !is_number))
         return STEP_INVALID;

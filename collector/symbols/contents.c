@@ -33,7 +33,9 @@ void contents_free(Contents *contents)
     g_free(contents);
 }
 
-bool contents_cover(const Contents *contents, const FunctionContents *function, uint64_t address)
+/* Whether `address` is in the function or its cold parts. */
+static bool contents_cover(const Contents *contents, const FunctionContents *function,
+                           uint64_t address)
 {
     const uint64_t entry = functions_entry_of(binary_functions(contents->binary), address);
     FOR_EACH(const uint64_t, part, function->parts)

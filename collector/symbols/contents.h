@@ -20,9 +20,6 @@ void contents_free(Contents *contents);
 /* A function is decoded once. Borrowed until contents_free(). */
 const FunctionContents *contents_of(Contents *contents, uint64_t start);
 
-/* Whether `address` is in that function or its cold parts. */
-bool contents_cover(const Contents *contents, const FunctionContents *function, uint64_t address);
-
 /* Whether no other function loads the literal. */
 bool contents_is_sole_user(const Contents *contents, const FunctionContents *function,
                            const Literal *literal);

@@ -97,13 +97,6 @@ static uint64_t entry_start(const Dwarf_FDE *entry, uint8_t encoding, uint64_t o
     return (encoding & ENCODING_BASE) == DW_EH_PE_absptr ? value : 0;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return COMPARE(a, b);
-}
-
 /* For the sections that have no index: .debug_frame, and .eh_frame of a static program. */
 static void scan_entries(Elf *elf, Elf_Scn *section, bool is_eh_frame, GArray *starts)
 {
@@ -126,7 +119,7 @@ static void scan_entries(Elf *elf, Elf_Scn *section, bool is_eh_frame, GArray *s
                                      elf64_getshdr(section)->sh_addr + offset);
         g_array_append_val(starts, start);
     }
-    g_array_sort(starts, compare_addresses);
+    g_array_sort(starts, compare_uint64);
 }
 
 static UnwindTable *table_new(Dwarf *dwarf, Dwarf_CFI *cfi)

@@ -32,12 +32,6 @@ typedef struct {
     bool has_longer_paths;
 } CycleSearch;
 
-static int compare_numbers(const void *left, const void *right)
-{
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return COMPARE(a, b);
-}
-
 /* The set of what `key` gives for each step. */
 static GBytes *set_of(const CallTree *tree, const GArray *steps,
                       uint64_t (*key)(const CallTree *tree, const DeadlockStep *step))
@@ -45,7 +39,7 @@ static GBytes *set_of(const CallTree *tree, const GArray *steps,
     uint64_t *keys = g_new(uint64_t, steps->len);
     for (guint i = 0; i < steps->len; i++)
         keys[i] = key(tree, &g_array_index(steps, DeadlockStep, i));
-    qsort(keys, steps->len, sizeof *keys, compare_numbers);
+    qsort(keys, steps->len, sizeof *keys, compare_uint64);
     size_t count = 0;
     for (guint i = 0; i < steps->len; i++)
         if (count == 0 || keys[count - 1] != keys[i])

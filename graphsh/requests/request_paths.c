@@ -49,12 +49,6 @@ static uint64_t mix_text(uint64_t hash, const char *text)
     return mix(hash, 0);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return COMPARE(a, b);
-}
-
 static int compare_calls(const void *left, const void *right)
 {
     return COMPARE(*(const InvocationId *)left, *(const InvocationId *)right);
@@ -65,7 +59,7 @@ static uint64_t mix_set(uint64_t hash, GArray *numbers)
 {
     if (numbers->len == 0)
         return hash;
-    g_array_sort(numbers, compare_numbers);
+    g_array_sort(numbers, compare_uint64);
     const uint64_t *first = (uint64_t *)numbers->data;
     FOR_EACH(uint64_t, number, numbers)
         if (number == first || *number != number[-1])

@@ -3,19 +3,16 @@
 #include "graphsh/requests/call_states.h"
 #include "graphsh/view/timeline.h"
 
-enum { NAMED_CALLERS = 4 };
+#include "graphsh/model/descent.h"
 
-static bool is_in_graph(const Graph *graph, InvocationId id)
-{
-    return bitset_has(graph->members, id) || bitset_has(graph->hidden, id);
-}
+enum { NAMED_CALLERS = 4 };
 
 /* With the nearest of its callers that have names. */
 static void add_call(Graph *graph, InvocationId id)
 {
     const CallTree *tree = graph->tree;
     InvocationId caller = tree_parent_of(tree, id);
-    for (int named = 0; caller != NO_ID && !is_in_graph(graph, caller);
+    for (int named = 0; caller != NO_ID && !graph_holds(graph, caller);
          caller = tree_parent_of(tree, caller)) {
         const bool is_shown =
             named < NAMED_CALLERS &&
@@ -66,7 +63,7 @@ Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares)
     Graph *whole = graph_copy(graph);
     g_autoptr(Bitset) joined = bitset_new(tree_summary(tree)->threads);
     FOR_EACH(TimeShare, share, shares->long_shares) {
-        if (!is_in_graph(graph, share->first_call))
+        if (!graph_holds(graph, share->first_call))
             bitset_add(joined, tree_thread_of(tree, share->first_call));
         add_call(whole, share->first_call);
     }
@@ -77,14 +74,14 @@ Graph *timeline_complete_graph(const Graph *graph, const TimeShares *shares)
         add_call(whole, share->step.waiter);
         const InvocationId wait = find_woken_wait(shares, share);
         if (wait != NO_ID &&
-            (is_in_graph(whole, wait) || bitset_has(joined, tree_thread_of(tree, wait))))
+            (graph_holds(whole, wait) || bitset_has(joined, tree_thread_of(tree, wait))))
             add_link(whole, links, (Link){wait, call_waker(shares->context, wait), LINK_RECORDED});
     }
     FOR_EACH(CriticalStep, step, shares->path) {
         if (step->cause == NO_ID ||
             !(bitset_has(joined, tree_thread_of(tree, step->cause)) ||
               bitset_has(joined, tree_thread_of(tree, step->call))) ||
-            (is_in_graph(graph, step->cause) && is_in_graph(graph, step->call)))
+            (graph_holds(graph, step->cause) && graph_holds(graph, step->call)))
             continue;
         const Cause cause = causes_find(context_causes(shares->context), step->call);
         const bool is_observed = cause.cause == step->cause && !cause.inferred;
