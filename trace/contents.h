@@ -98,6 +98,9 @@ struct Trace {
     CallOutcome *outcomes;
 };
 
+/* Call it once every thread is known. */
+void process_names_find(Trace *trace);
+
 /* NULL for a call that is one event. */
 static inline TimedCall *entry_of(const Trace *trace, CallId id)
 {

@@ -6,6 +6,3 @@
 /* Its first thread's last name, or its program's file name where that is the same but for the
  * kernel's limit on length. "" if neither is known. Borrowed until the trace is closed. */
 const char *trace_process_name(const Trace *trace, ProcessId id);
-
-/* For the reader, once every thread is known. */
-void process_names_find(Trace *trace);

@@ -5,7 +5,6 @@
 #include "common/id_table.h"
 #include "common/order.h"
 #include "common/read_ahead.h"
-#include "trace/process_names.h"
 #include "trace/window.h"
 
 #include <errno.h>

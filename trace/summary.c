@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum { TERMS_MASK = 7, IS_KNOWN = 1 << 3, IS_COPY = 1 << 4, HAS_LEAST = 1 << 5 };
-enum { IS_RELIED_ON = 1 << 0, IS_TANGLE = 1 << 1 };
+enum { IS_RELIED_ON = 1 << 0, IS_IRREDUCIBLE = 1 << 1 };
 
 #define LARGEST_WHOLE 0x1p53
 
@@ -197,8 +197,8 @@ void summary_encode(const Summary *summary, GByteArray *out)
         put_number(out, loop->address);
         put_number(out, loop->head);
         put_number(out, loop->end);
-        put_number(out,
-                   (loop->is_relied_on ? IS_RELIED_ON : 0) | (loop->is_tangle ? IS_TANGLE : 0));
+        put_number(out, (loop->is_relied_on ? IS_RELIED_ON : 0) |
+                            (loop->is_irreducible ? IS_IRREDUCIBLE : 0));
         put_linear(out, loop->rounds);
         put_linear(out, loop->limit);
         put_real(out, loop->room);
@@ -243,7 +243,7 @@ static void take_loop(Summary *summary, Bytes *bytes)
     loop.end = bytes_below(bytes, (uint64_t)summary->blocks->len + 1);
     const uint32_t flags = bytes_u32(bytes);
     loop.is_relied_on = flags & IS_RELIED_ON;
-    loop.is_tangle = flags & IS_TANGLE;
+    loop.is_irreducible = flags & IS_IRREDUCIBLE;
     loop.rounds = take_passed(bytes).most;
     loop.limit = take_passed(bytes).most;
     loop.room = take_real(bytes);

@@ -87,8 +87,8 @@ typedef struct {
      */
     Linear limit;
     double room;
-    bool is_relied_on; /* other amounts depend on `rounds` */
-    bool is_tangle;    /* it stands for a whole function whose jumps form no proper loops */
+    bool is_relied_on;   /* other amounts depend on `rounds` */
+    bool is_irreducible; /* it stands for a whole function whose control flow is irreducible */
 } SummaryLoop;
 
 typedef struct {

@@ -131,11 +131,14 @@ static bool run(Caller *caller, const Registers *registers, GError **error)
         screen_entry(caller, &call);
     }
     if (thread->fault)
-        return fail(error, "a call made in it was given up at SIG%s", sigabbrev_np(thread->fault));
+        return fail(error, "a call that Heddle made in it was abandoned after SIG%s",
+                    sigabbrev_np(thread->fault));
     if (thread->gone || thread->stopped)
         return fail(error, "it has exited, or executed another program");
-    return fail(error, "a call made in it was given up after %d s, and may have left a lock taken",
-                CALL_LIMIT_S);
+    return fail(
+        error,
+        "a call that Heddle made in it was abandoned after %d s, and may have left a lock taken",
+        CALL_LIMIT_S);
 }
 
 /* Returns minus the error number on failure. */

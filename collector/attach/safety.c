@@ -217,7 +217,7 @@ SeizedThread *safety_reach(Seized *seized, Walker *walker, Safety safety, GError
         }
         if (g_get_monotonic_time() > deadline_us) {
             fail(error,
-                 "it came to no safe point in %d s, which is one outside malloc, the loader and "
+                 "within %d s it reached no safe point, outside malloc, the loader and "
                  "signal handlers; try again, or start it with heddle record",
                  TIME_LIMIT_S);
             break;

@@ -148,7 +148,8 @@ static void note_trouble(Recording *recording, const Report *report)
 {
     static const char *const texts[TROUBLE_COUNT] = {
         [TROUBLE_PRIVILEGED] = "has no breakpoints, as they would cost it its privileges",
-        [TROUBLE_LAUNCHING] = "is let go, to run a privileged program that may not be read",
+        [TROUBLE_LAUNCHING] =
+            "is no longer traced, so that it can run a privileged program that is not readable",
         [TROUBLE_UNREADABLE] = "has no breakpoints, as its memory may not be read",
         [TROUBLE_CONFINED] = ("has no breakpoints any more, as it forks under a seccomp filter "
                               "and its memory may not be read"),

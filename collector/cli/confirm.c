@@ -192,7 +192,7 @@ static bool try_cycle(Confirming *confirming, size_t index, const json_t *cycle,
         return print_stacks(trace, error);
     }
     say_answer("%s: not reproduced in %lu run%s%s", name, runs, runs == 1 ? "" : "s",
-               was_reached ? "" : "; no thread came to its stacks");
+               was_reached ? "" : "; no thread reached the cycle's stacks");
     return true;
 }
 

@@ -36,7 +36,7 @@ static const struct {
      .summary =
          "Runs a program again, with its threads taking each lock in the trace's order.\n"
          "Where the run departs from the trace, it says how, and lets the program run free."},
-    {"confirm", "try to make the deadlocks happen that a trace predicts", confirm_main,
+    {"confirm", "try to trigger the deadlocks that a trace predicts", confirm_main,
      "confirm TRACE [OPTION...] -- PROGRAM [ARG...]",
      .summary = "Runs a program, and steers it into each lock-order cycle that the trace has.\n"
                 "It exits with 1 if a deadlock happened, which it ends by killing the program."},
@@ -45,13 +45,13 @@ static const struct {
      .summary = "Reads a program and its libraries, runs nothing, and writes their call graph for "
                 "graphsh.\n"
                 "A PLUGIN is a library that the program opens by itself."},
-    {"daemon", "record whichever programs are started to join it", daemon_main,
+    {"daemon", "record each program that connects to the daemon's socket", daemon_main,
      "daemon --socket PATH --dir DIR [OPTION...]",
      .summary =
          "Records every process started with LD_PRELOAD=libheddle.so and HEDDLE_SOCKET=PATH."},
     {"ctl", "start, stop, mark or copy a daemon's recording", .run_unparsed = ctl_main},
     {"hosts", "list the free daemons on the local network", .run_unparsed = hosts_main},
-    {"gather", "record several hosts together, and bring their traces home",
+    {"gather", "record several hosts together, and fetch their traces",
      .run_for_status = gather_main},
     {"relay", "connect a gather to this host's daemon; gather runs it through ssh",
      .run_unparsed = relay_main},

@@ -152,7 +152,7 @@ static bool take_user(RecordOptions *options, const char *value, GError **error)
 static bool is_folder(const char *option, const char *value, GError **error)
 {
     return g_file_test(value, G_FILE_TEST_IS_DIR) ||
-           fail(error, "%s needs a folder, and '%s' is none", option, value);
+           fail(error, "%s needs a folder, and '%s' is not one", option, value);
 }
 
 static bool take_debug_dir(RecordOptions *options, const char *value, GError **error)
@@ -212,7 +212,7 @@ static const struct {
      FIELD(chosen_locks), .commands = FOR_REPLAY},
     {"keep-going", 0, NULL, "let only the threads that depart from the trace run free",
      FIELD(keeps_going), .commands = FOR_REPLAY},
-    {"patience", 0, "SECONDS", "how late a thread may be before the others go free (5)",
+    {"patience", 0, "SECONDS", "how long to wait for a late thread before steering ends (5)",
      .take = take_patience, .commands = FOR_REPLAY},
     {"output", 'o', "FILE", "the trace of a deadlock that happens (deadlock.heddle)",
      .take = take_output, .commands = FOR_CONFIRM},

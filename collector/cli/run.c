@@ -131,8 +131,8 @@ void run_note_second_best(Run *run, const char *program, const GError *cause)
 {
     g_autofree char *name = g_path_get_basename(program);
     RECORDING_LOCKED(run->recording);
-    recording_note(run->recording, NOTE_WARNING, "%s cannot be recorded in the best way: %s", name,
-                   cause->message);
+    recording_note(run->recording, NOTE_WARNING,
+                   "%s falls back to a more limited way of recording: %s", name, cause->message);
 }
 
 bool run_go_without_samples(Run *run, const GError *cause, GError **error)

@@ -40,7 +40,8 @@ static bool is_unreserved(const CtlRequest *request, GError **error)
 {
     const char *holder = reservations_holder(request->reservations);
     return !holder ||
-           fail(error, "the daemon is held by the heddle gather of %s; stop --force takes it away",
+           fail(error,
+                "the daemon is held by the heddle gather of %s; stop --force ends that reservation",
                 holder);
 }
 

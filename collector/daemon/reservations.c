@@ -113,7 +113,7 @@ static char *find_refusal(const Client *client)
         if (other->ticket && is_ahead(other, first))
             first = other;
     }
-    return first == client ? NULL : g_strconcat("it is promised to ", first->name, NULL);
+    return first == client ? NULL : g_strconcat("it is to be reserved next by ", first->name, NULL);
 }
 
 static bool refuses(const Client *client, Exchange *exchange)
@@ -129,7 +129,7 @@ static bool queue(Client *client, Exchange *exchange, GError **error)
     const json_int_t ticket = message_number(exchange->asked, "ticket");
     const char *id = message_text(exchange->asked, "id");
     if (ticket < 1 || ticket > MAX_TICKET || !id)
-        return fail(error, "a place in line needs a ticket and an id");
+        return fail(error, "a queue request needs a ticket and an id");
     release(client, "it could not get all its hosts");
     client->ticket = ticket;
     g_free(client->id);
@@ -143,7 +143,7 @@ static bool reserve(Client *client, Exchange *exchange, GError **error)
 {
     Reservations *all = client->all;
     if (!client->ticket)
-        return fail(error, "only a client that is in line can reserve the daemon");
+        return fail(error, "only a client that has queued can reserve the daemon");
     if (refuses(client, exchange))
         return true;
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();

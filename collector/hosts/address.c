@@ -63,7 +63,7 @@ HostAddress *address_parse(const char *text, GError **error)
     const char *socket = separator ? separator + 1 : DEFAULT_DAEMON_SOCKET;
     const char *colon = strchr(name, ':');
     if (!*name || *name == '-' || !has_only(name, LETTERS_AND_DIGITS "._-@:%+", MAX_NAME_BYTES))
-        fail(error, "'%s' is no name of a host; give --host NAME[:SOCKET] for each", text);
+        fail(error, "'%s' is not a host name; give --host NAME[:SOCKET] for each", text);
     else if (strstr(text, "://") || (colon && colon == strrchr(name, ':')))
         fail(error,
              "in '%s', the socket's absolute path must follow the colon; a port belongs in your "

@@ -5,8 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* A daemon has the first while it is free. It always has the second, so that a client can join the
- * line of one that is never free for the second that Avahi takes to publish. */
+/* A daemon has the first while it is free. It always has the second, so that a client can queue for
+ * a daemon that is never free for as long as Avahi takes to publish it. */
 #define SERVICE_FREE "_heddle._tcp"
 #define SERVICE_ANY "_heddle-any._tcp"
 #define SOCKET_KEY "socket=" /* of the one TXT string */

@@ -11,7 +11,7 @@ typedef struct {
     Stage stage;
     char *path;        /* of its trace here */
     char *remote_path; /* NULL until it has started */
-    Arrival *arrival;
+    Download *download;
     bool has_trace, is_whole;
 } RecordedHost;
 
@@ -50,12 +50,12 @@ static void lose(RecordedHost *host, const char *reason)
 static void begin_fetching(RecordedHost *host)
 {
     g_autoptr(GError) error = NULL;
-    host->arrival = arrival_new(host->path, &error);
-    if (!host->arrival) {
+    host->download = download_new(host->path, &error);
+    if (!host->download) {
         lose(host, error->message);
         return;
     }
-    host->session->arrival = host->arrival;
+    host->session->download = host->download;
     session_ask(host->session, request_new("stop"));
     host->stage = STAGE_FETCHING;
 }
@@ -64,27 +64,27 @@ static void accept_trace(RecordedHost *host, const GatherOptions *options)
 {
     Session *session = host->session;
     host->has_trace = true;
-    host->is_whole = arrival_state(host->arrival) == ARRIVAL_WHOLE;
+    host->is_whole = download_state(host->download) == DOWNLOAD_WHOLE;
     if (message_text(session->answer, "warning"))
         say("%s: %s", session->label, message_text(session->answer, "warning"));
     if (!host->is_whole)
         say("%s is incomplete: %s; the original stays on %s, in %s", host->path,
-            arrival_fault(host->arrival), session->label, host->remote_path);
+            download_fault(host->download), session->label, host->remote_path);
     session_ask(session, json_pack("{ss sb}", "command", "leave", "delivered",
                                    host->is_whole && !options->keeps_copies));
-    g_clear_pointer(&host->arrival, arrival_free);
+    g_clear_pointer(&host->download, download_free);
     host->stage = STAGE_LEAVING;
 }
 
 /* A trace that has arrived is kept, whatever becomes of its host. */
 static void advance_fetching(RecordedHost *host, const GatherOptions *options)
 {
-    const ArrivalState state = arrival_state(host->arrival);
-    if (state == ARRIVAL_FAILED)
-        lose(host, arrival_fault(host->arrival));
-    else if (state != ARRIVAL_UNDER_WAY)
+    const DownloadState state = download_state(host->download);
+    if (state == DOWNLOAD_FAILED)
+        lose(host, download_fault(host->download));
+    else if (state != DOWNLOAD_UNDER_WAY)
         accept_trace(host, options);
-    else if (host->session->state == SESSION_LOST && !arrival_has_all_bytes(host->arrival))
+    else if (host->session->state == SESSION_LOST && !download_has_all_bytes(host->download))
         lose(host, host->session->failure);
 }
 
@@ -194,7 +194,7 @@ Collection collect_traces(Gathering *gathering)
         collection.traces += host->has_trace;
         if (!host->is_whole)
             g_ptr_array_add(collection.lost, host->session->label);
-        g_clear_pointer(&host->arrival, arrival_free);
+        g_clear_pointer(&host->download, download_free);
         g_free(host->remote_path);
         g_free(host->path);
     }

@@ -1,4 +1,4 @@
-/* Records the hosts that a gathering holds, and brings their traces home. */
+/* Records the hosts that a gathering holds, and fetches their traces. */
 #pragma once
 
 #include "collector/hosts/gathering.h"

@@ -37,16 +37,15 @@ static bool parse(Arguments *given, int argc, char **argv, GError **error)
     const GOptionArg text = G_OPTION_ARG_FILENAME, texts = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionEntry entries[] = {
         {"host", 0, 0, texts, &given->hosts,
-         "hosts as ssh knows them, and their daemons' socket (" DEFAULT_DAEMON_SOCKET ")",
-         "HOST[:SOCKET]"},
+         "an ssh host name, with its daemon's socket (" DEFAULT_DAEMON_SOCKET ")", "HOST[:SOCKET]"},
         {"hosts", 0, 0, text, &given->count, "any N of those that heddle hosts lists", "N"},
-        {"wait", 0, 0, text, &given->wait, "keep trying this long for hosts that cannot be had",
-         "SECONDS"},
+        {"wait", 0, 0, text, &given->wait,
+         "keep trying this long for hosts that are busy or unreachable", "SECONDS"},
         {"duration", 0, 0, text, &given->duration, "record for this long", "SECONDS"},
         {"output", 'o', 0, text, &given->folder, "the folder for the traces", "DIR"},
         {"keep", 0, 0, G_OPTION_ARG_NONE, &given->keep, "leave each trace on its host too", NULL},
-        {"ssh-config", 'F', 0, text, &given->ssh_config, "in place of your own, as for ssh -F",
-         "FILE"},
+        {"ssh-config", 'F', 0, text, &given->ssh_config,
+         "use this ssh configuration file, as with ssh -F", "FILE"},
         {"remote-heddle", 0, 0, text, &given->remote_heddle,
          "how to run heddle on a host, such as 'sudo heddle'", "COMMAND"},
         {"fanout", 0, 0, text, &given->fanout, "log in to this many hosts at a time (8)", "N"},
@@ -57,7 +56,7 @@ static bool parse(Arguments *given, int argc, char **argv, GError **error)
     g_set_prgname("heddle gather");
     g_option_context_set_summary(
         context, "Reserves the daemons of several hosts through ssh, records them together, and\n"
-                 "brings their traces home. It exits with 1 if only some of the traces came.");
+                 "fetches their traces. It exits with 1 if only some of the traces arrived.");
     g_option_context_add_main_entries(context, entries, NULL);
     if (!g_option_context_parse(context, &argc, &argv, error))
         return false;

@@ -73,7 +73,7 @@ void gathering_leave(Gathering *gathering)
         if (session->state == SESSION_READY)
             session_ask(session, request_new("leave"));
         else
-            session_abandon(session, "gather gave up on it");
+            session_abandon(session, "gather stopped waiting for it");
     }
     gathering_await_answers(gathering);
 }

@@ -47,7 +47,7 @@ static void print_text(const GPtrArray *hosts)
         putchar('\n');
     }
     if (hosts->len == 0)
-        say("no free host is advertised; a host is while it runs heddle daemon --advertise");
+        say("no free host is advertised; to advertise one, run heddle daemon --advertise on it");
 }
 
 bool hosts_main(int argc, char **argv, GError **error)
@@ -77,6 +77,6 @@ bool hosts_main(int argc, char **argv, GError **error)
     g_ptr_array_sort(hosts, compare_hosts);
     (as_json ? print_json : print_text)(hosts);
     if (browser_malformed_count(browser))
-        say("advertisements that were left out as malformed: %u", browser_malformed_count(browser));
+        say("malformed advertisements ignored: %u", browser_malformed_count(browser));
     return true;
 }

@@ -218,7 +218,7 @@ static bool give_up(Reserver *self, GError **error)
     const unsigned wanted = self->options->wanted, seen = self->sessions->len;
     say_obstacles(self, "");
     if (seen < wanted)
-        return fail(error, "found %u advertised host%s, and not %u", seen, plural(seen), wanted);
+        return fail(error, "found %u advertised host%s, but needed %u", seen, plural(seen), wanted);
     if (self->options->wait_s > 0)
         return fail(error, "could not reserve %u host%s within %g s", wanted, plural(wanted),
                     self->options->wait_s);

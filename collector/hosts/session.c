@@ -60,12 +60,12 @@ static void take_message(void *context, json_t *message)
     } else if (session->state == SESSION_CONNECTING) {
         take_greeting(session, message);
     } else if (session->state != SESSION_ASKING) {
-        session_abandon(session, "it answered what was not asked");
-    } else if (session->arrival && bytes <= 0) {
+        session_abandon(session, "it sent a reply to no request");
+    } else if (session->download && bytes <= 0) {
         session_abandon(session, "its trace is empty");
     } else {
         session->answer = json_incref(message);
-        if (session->arrival)
+        if (session->download)
             channel_expect_file(session->channel, (uint64_t)bytes);
         else
             session->state = SESSION_READY;
@@ -75,10 +75,10 @@ static void take_message(void *context, json_t *message)
 static void take_file_part(void *context, const char *bytes, size_t size, bool is_last)
 {
     Session *session = context;
-    arrival_append(session->arrival, bytes, size, is_last);
+    download_append(session->download, bytes, size, is_last);
     session->received_bytes += size;
     if (is_last) {
-        session->arrival = NULL;
+        session->download = NULL;
         session->state = SESSION_READY;
     }
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "collector/hosts/address.h"
-#include "collector/hosts/arrival.h"
 #include "collector/hosts/channel.h"
 #include "collector/hosts/child.h"
+#include "collector/hosts/download.h"
 
 typedef struct {
     const char *ssh_config;    /* or NULL */
@@ -30,7 +30,7 @@ typedef struct {
     unsigned failed_connections; /* in a row */
     int64_t lost_us;
     uint64_t received_bytes; /* of the trace */
-    Arrival *arrival;        /* borrowed: if set, the next answer is followed by a trace for it */
+    Download *download;      /* borrowed: if set, the next answer is followed by a trace for it */
 
     Child *ssh;
     Channel *channel;

@@ -23,7 +23,7 @@ static void end_block(Summary *summary, SummaryBlock block)
 
 /* Between two jumps backwards no block runs twice, so one loop around them all stands for any
  * path. */
-static void summarise_tangle(Summary *summary, const FlowGraph *graph, const Listing *listing)
+static void summarise_irreducible(Summary *summary, const FlowGraph *graph, const Listing *listing)
 {
     static const PassedArguments nothing;
     for (uint32_t index = 0; index < graph->block_count; index++) {
@@ -39,7 +39,8 @@ static void summarise_tangle(Summary *summary, const FlowGraph *graph, const Lis
         g_array_append_val(summary->successors, next);
         end_block(summary, block);
     }
-    const SummaryLoop loop = {graph->blocks[0].start, 0, graph->block_count, .is_tangle = true};
+    const SummaryLoop loop = {graph->blocks[0].start, 0, graph->block_count,
+                              .is_irreducible = true};
     g_array_append_val(summary->loops, loop);
 }
 
@@ -147,6 +148,6 @@ void summarise_function(const FlowGraph *graph, CalleeChanges *changes, Names *n
     if (execution)
         summarise_execution(summary, nesting, &listing, execution);
     else
-        summarise_tangle(summary, graph, &listing);
+        summarise_irreducible(summary, graph, &listing);
     summary_encode(summary, out);
 }

@@ -47,7 +47,7 @@ bool body_add_part(Body *body, const UnwindExtent *extent)
     g_autoptr(GArray) code = code_map_decode(body->map, extent->start, extent->end);
     if (code->len == 0 ||
         operation_end(&g_array_index(code, Operation, code->len - 1)) != extent->end)
-        return body_refuse(body, "some of its bytes are no instructions");
+        return body_refuse(body, "some of its bytes do not decode as instructions");
     if (!unwind_entry_read_ranges(code_map_image(body->map), extent, body->ranges))
         return body_refuse(body, "its exception table cannot be read");
     sorted_sort(body->ranges);

@@ -11,10 +11,10 @@ typedef struct ListedCode ListedCode;
 ListedCode *listed_code_new(pid_t pid, Runtime runtime, int dump);
 void listed_code_free(ListedCode *listed);
 
-/* Reads what is new. This voids the names of earlier verdicts. */
+/* Reads what is new. Names that earlier lookups returned become invalid. */
 void listed_code_update(ListedCode *listed);
 
-/* The JVM's map is no history, but shows one moment. This is that moment, or else 0. */
+/* The JVM's map is a snapshot, not a log. Returns when it was taken, or 0. */
 uint64_t listed_code_snapshot_ns(const ListedCode *listed);
 
 CodeVerdict listed_code_judge(const ListedCode *listed, uint64_t address, uint64_t from_ns,

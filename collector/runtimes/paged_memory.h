@@ -1,4 +1,5 @@
-/* Another process's memory. It keeps the pages that it has read, so it is for one look. */
+/* Another process's memory. It caches the pages that it has read, so make a new one for each
+ * snapshot. */
 #pragma once
 
 #include "preload/layout.h"

@@ -1,4 +1,5 @@
-/* The memory of another process that has a CPython interpreter. It is for one look. */
+/* The memory of another process that has a CPython interpreter. It caches what it reads, so make a
+ * new one for each snapshot. */
 #pragma once
 
 #include "collector/runtimes/paged_memory.h"

@@ -224,9 +224,10 @@ static bool read_functions(Scanner *scanner, size_t count, GError **error)
                 const uint64_t start = g_array_index(starts, uint64_t, module->functions_read++);
                 FunctionFlow flow;
                 if (!flow_reader_read(module->reader, start, &flow))
-                    return fail(error,
-                                "%s is damaged or obfuscated: its code is too tangled to follow",
-                                module_path(binary_module(module->binary)));
+                    return fail(
+                        error,
+                        "%s is damaged or obfuscated: its control flow is too complex to follow",
+                        module_path(binary_module(module->binary)));
                 add_function(scanner, function_key(i, start), &flow);
             }
         }
@@ -263,7 +264,7 @@ static void add_module(Scanner *scanner, size_t index)
                                pointer->symbol || pointer->target != module_entry(module));
     if (module_go_table(module)) {
         g_autofree char *note = g_strdup_printf(
-            "%s is Go, whose locks, goroutines and system calls a scan does not know",
+            "%s is a Go program, and a scan does not find its locks, goroutines or system calls",
             described.name);
         g_ptr_array_add(scanner->findings.scan->notes, (char *)keep(scanner, note));
     }
@@ -316,9 +317,8 @@ Scan *scanner_run(const Libraries *libraries, GError **error)
     const bool succeeded = read_functions(&scanner, count, error);
     if (scanner.modules[0].has_libc && module_entry(binary_module(scanner.linked[0].binary)) &&
         scan->boundaries->len == 0)
-        g_ptr_array_add(
-            scan->notes,
-            "the program is static and has no symbols of libc, so none of its boundaries is known");
+        g_ptr_array_add(scan->notes, "the program is static and has no symbols of libc, so none of "
+                                     "its calls of libc can be found");
     if (succeeded) {
         findings_number(&scanner.findings, bindings_missing(scanner.bindings));
         mark_missing_boundaries(&scanner, bindings_missing(scanner.bindings));

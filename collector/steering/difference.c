@@ -126,14 +126,14 @@ void difference_say_departure(Plan *plan, const char *path, uint32_t taken)
         [DEPARTURE_OTHER_OBJECT] = "made its call on another object",
         [DEPARTURE_OTHER_RESULT] = "got another result",
         [DEPARTURE_EXTRA_CALL] = "made a call after its last recorded one",
-        [DEPARTURE_UNKNOWN_THREAD] = "that the recording does not have made a call",
+        [DEPARTURE_UNKNOWN_THREAD] = "that is not in the recording made a call",
     };
     const Departure *departure = &plan->departure;
     const SteeredThread *thread =
         departure->thread < plan->threads.count ? plan_thread(plan, departure->thread) : NULL;
     g_autofree char *name = thread ? g_strdup_printf("t%u", thread->number) : g_strdup("a thread");
     say("the run departs from the recording after %u of %u steps%s: %s %s", taken,
-        plan->steps.count, plan->keeps_going ? "" : ", and goes on free", name,
+        plan->steps.count, plan->keeps_going ? "" : ", and continues unsteered", name,
         deeds[departure->kind % G_N_ELEMENTS(deeds)]);
     g_autoptr(Trace) trace = trace_open(path, NULL);
     if (departure->step < plan->steps.count) {

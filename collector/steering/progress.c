@@ -187,6 +187,6 @@ bool replay_progress_finish(ReplayProgress *progress)
         return false;
     report_outcome(progress, &survey);
     if (!progress->is_over)
-        report_missing(progress, &survey, "has ended with its program");
+        report_missing(progress, &survey, "has ended, because its program exited");
     return true;
 }

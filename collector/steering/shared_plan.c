@@ -26,7 +26,9 @@ bool shared_plan_open(SharedPlan *shared, const char *trace, const char *options
     if (plan == MAP_FAILED)
         return fail(error, "cannot map the plan for %s: %s", trace, g_strerror(errno));
     if (plan->magic != STEERING_MAGIC || plan->bytes != shared->bytes)
-        return fail(error, "graphsh wrote a plan that this heddle cannot read; install both again");
+        return fail(
+            error,
+            "graphsh wrote a plan that this heddle cannot read; install the same version of both");
     hold_as_supervisor(plan);
     shared->plan = plan;
     g_snprintf(shared->path, sizeof shared->path, "/proc/%d/fd/%d", getpid(), shared->fd);

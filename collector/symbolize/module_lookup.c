@@ -177,9 +177,10 @@ bool module_lookup_report(ModuleLookup *lookup)
                 say("%s", (char *)refusals->pdata[i]);
         refused |= refusals->len > 0;
         if (!*described->build_id)
-            say("%s has no build id to know it by, so it keeps its names", described->path);
+            say("%s has no build id to find its debug file by, so its names are unchanged",
+                described->path);
         else if (!entry->module)
-            say("found no file for %s (build id %s), so it keeps its names", described->path,
+            say("found no file for %s (build id %s), so its names are unchanged", described->path,
                 described->build_id);
     }
     return refused;

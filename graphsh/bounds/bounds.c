@@ -11,7 +11,7 @@ enum { THREAD_ARGUMENT = 4 }; /* the position at which pthread_create takes its 
 struct Bounds {
     const StaticGraph *graph;
     const Scan *scan;
-    const Tariff *tariff;
+    const CostTable *cost_table;
     Unknowns *unknowns;
     bool *is_costly, *is_begun; /* by function */
     Bound *found;               /* likewise; empty until its callees are done */
@@ -33,16 +33,16 @@ void bound_clear(Bound *bound)
     polynomial_unref(bound->overflow);
 }
 
-Bounds *bounds_new(const StaticGraph *graph, const Tariff *tariff)
+Bounds *bounds_new(const StaticGraph *graph, const CostTable *cost_table)
 {
     const Scan *scan = static_graph_scan(graph);
     const size_t count = scan->functions->len + 1;
     Bounds *bounds = g_new(Bounds, 1);
     *bounds = (Bounds){graph,
                        scan,
-                       tariff,
+                       cost_table,
                        unknowns_new(),
-                       callees_find_costly(scan, tariff),
+                       callees_find_costly(scan, cost_table),
                        g_new0(bool, count),
                        g_new0(Bound, count),
                        g_new0(bool, count)};
@@ -66,9 +66,9 @@ const StaticGraph *bounds_graph(const Bounds *bounds)
     return bounds->graph;
 }
 
-const Tariff *bounds_tariff(const Bounds *bounds)
+const CostTable *bounds_cost_table(const Bounds *bounds)
 {
-    return bounds->tariff;
+    return bounds->cost_table;
 }
 
 const Unknowns *bounds_unknowns(const Bounds *bounds)
@@ -133,7 +133,7 @@ static double stub_price(const Bounds *bounds, const ScanCall *call)
     const bool is_within_program = call->kind == SCAN_CALL_DIRECT && targets.count == 1 &&
                                    scan_function(bounds->scan, call->caller)->module == 0 &&
                                    scan_function(bounds->scan, targets.ids[0])->module == 0;
-    const double *prices = bounds->tariff->instructions;
+    const double *prices = bounds->cost_table->instructions;
     return is_within_program ? 0 : prices[CLASS_BRANCH] + prices[CLASS_SIMPLE];
 }
 
@@ -141,9 +141,9 @@ static const Polynomial *call_cost(Evaluation *evaluation, const ScanCall *call,
                                    const SummaryStep *step)
 {
     const Bounds *bounds = evaluation->bounds;
-    if (callees_are_open(bounds->tariff, call))
+    if (callees_are_open(bounds->cost_table, call))
         return unknown_at(bounds, UNKNOWN_POINTER, call->caller, call->address);
-    const ScanTargets callees = callees_of(bounds->scan, bounds->tariff, call);
+    const ScanTargets callees = callees_of(bounds->scan, bounds->cost_table, call);
     Substitution substitution = {.unknowns = bounds->unknowns, .call = call};
     summary_read_passed(evaluation->summary, step, &substitution.passed);
     if (callees.ids == &call->passed) {
@@ -156,7 +156,7 @@ static const Polynomial *call_cost(Evaluation *evaluation, const ScanCall *call,
         g_autoptr(HeldPolynomial) one = callee_cost(evaluation, callees.ids[i], &substitution);
         (i == 0 ? polynomial_add : polynomial_raise)(&cost, one);
     }
-    const CallPrice price = callees_price(bounds->scan, bounds->tariff, call);
+    const CallPrice price = callees_price(bounds->scan, bounds->cost_table, call);
     add_and_release(&cost, polynomial_constant(price.price + stub_price(bounds, call)));
     if (price.is_open)
         add_and_release(&cost, unknown_boundary(bounds, call->boundary));
@@ -169,7 +169,7 @@ static const Polynomial *step_cost(Evaluation *evaluation, const SummaryStep *st
     if (step->is_repeat) {
         const Linear times = summary_read_times(evaluation->summary, step);
         g_autoptr(HeldPolynomial) price =
-            polynomial_constant(bounds->tariff->instructions[step->class]);
+            polynomial_constant(bounds->cost_table->instructions[step->class]);
         const Polynomial *cost = times.is_known ? polynomial_of_linear(&times)
                                                 : unknown_at(bounds, UNKNOWN_REPEAT,
                                                              evaluation->function, step->address);
@@ -178,7 +178,7 @@ static const Polynomial *step_cost(Evaluation *evaluation, const SummaryStep *st
     }
     const ScanCallId id = scan_find_call(bounds->scan, evaluation->function, step->address);
     if (id == NO_ID)
-        return bounds->tariff->site != NO_ID
+        return bounds->cost_table->site != NO_ID
                    ? polynomial_constant(0)
                    : unknown_at(bounds, UNKNOWN_POINTER, evaluation->function, step->address);
     evaluation->is_placed[id - scan_function(bounds->scan, evaluation->function)->first_call] =
@@ -190,7 +190,7 @@ static const Polynomial *block_cost(Evaluation *evaluation, const SummaryBlock *
 {
     double own = 0;
     for (int i = 0; i < INSTRUCTION_CLASSES; i++)
-        own += block->instructions[i] * evaluation->bounds->tariff->instructions[i];
+        own += block->instructions[i] * evaluation->bounds->cost_table->instructions[i];
     const Polynomial *cost = polynomial_constant(own);
     for (uint32_t i = 0; i < block->step_count; i++)
         add_and_release(&cost,
@@ -213,7 +213,8 @@ static const Polynomial *rounds_of(const SummaryLoop *loop, void *data)
 {
     Evaluation *evaluation = data;
     if (!loop->rounds.is_known)
-        return unknown_at(evaluation->bounds, loop->is_tangle ? UNKNOWN_TANGLE : UNKNOWN_LOOP,
+        return unknown_at(evaluation->bounds,
+                          loop->is_irreducible ? UNKNOWN_IRREDUCIBLE : UNKNOWN_LOOP,
                           evaluation->function, loop->address);
     require_no_overflow(evaluation, loop);
     return polynomial_of_linear(&loop->rounds);
@@ -274,8 +275,8 @@ static void evaluate(Bounds *bounds, ScanFunctionId id)
     Bound *bound = &bounds->found[id];
     const Polynomial *most =
         summary ? function_cost(&evaluation) : unknown_function(bounds, UNKNOWN_NO_CODE, id);
-    if (bounds->tariff->functions)
-        add_and_release(&most, polynomial_constant(bounds->tariff->functions[id]));
+    if (bounds->cost_table->functions)
+        add_and_release(&most, polynomial_constant(bounds->cost_table->functions[id]));
     *bound = (Bound){most, evaluation.overflow};
     if (most->is_too_large || polynomial_at(bound->overflow, 0) > 1) {
         bound_clear(bound);
@@ -313,7 +314,7 @@ static void evaluate_beneath(Bounds *bounds, ScanFunctionId root)
             continue;
         }
         const ScanCall *call = scan_call(bounds->scan, function->first_call + visit->call);
-        const ScanTargets callees = callees_of(bounds->scan, bounds->tariff, call);
+        const ScanTargets callees = callees_of(bounds->scan, bounds->cost_table, call);
         if (visit->callee < callees.count)
             begin(bounds, callees.ids[visit->callee++], path);
         else
@@ -333,10 +334,10 @@ Bound bounds_find(Bounds *bounds, const ScanFunctionId *functions, uint32_t coun
     Bound bound = {polynomial_constant(0), polynomial_constant(0)};
     for (uint32_t i = 0; i < count && !bound.most->is_too_large; i++) {
         const ScanFunction *function = scan_function(bounds->scan, functions[i]);
-        const Tariff *tariff = bounds->tariff;
+        const CostTable *cost_table = bounds->cost_table;
         /* A boundary's price is charged at the call. */
-        if (function->boundary != NO_ID && tariff->site == NO_ID) {
-            const CallPrice price = tariff->boundaries[function->boundary];
+        if (function->boundary != NO_ID && cost_table->site == NO_ID) {
+            const CallPrice price = cost_table->boundaries[function->boundary];
             g_autoptr(HeldPolynomial) own = polynomial_constant(price.price);
             if (price.is_open || !price.covers_callee ||
                 (function->flags & (SCAN_SYSTEM | SCAN_CALLS_BACK)) != SCAN_SYSTEM)
@@ -348,7 +349,7 @@ Bound bounds_find(Bounds *bounds, const ScanFunctionId *functions, uint32_t coun
             polynomial_raise(&bound.overflow, bounds->found[functions[i]].overflow);
         }
     }
-    if (bounds->tariff->prices_cpu_time)
+    if (bounds->cost_table->prices_cpu_time)
         add_and_release(&bound.most, unknown_at(bounds, UNKNOWN_CPU_TIME, NO_ID, 0));
     if (bound.most->is_too_large || bound.overflow->is_too_large)
         give_up_on_several(bounds, &bound);

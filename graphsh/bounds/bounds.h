@@ -2,7 +2,7 @@
  * their arguments are replaced by what each call passes. */
 #pragma once
 
-#include "graphsh/bounds/tariff.h"
+#include "graphsh/bounds/cost_table.h"
 #include "graphsh/bounds/unknowns.h"
 
 /* Both are in the function's arguments and in unknowns, and have no negative factor. */
@@ -14,13 +14,13 @@ typedef struct {
 
 typedef struct Bounds Bounds;
 
-/* The graph and the tariff outlive the result. */
-Bounds *bounds_new(const StaticGraph *graph, const Tariff *tariff);
+/* The graph and the cost table outlive the result. */
+Bounds *bounds_new(const StaticGraph *graph, const CostTable *cost_table);
 void bounds_free(Bounds *bounds);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bounds, bounds_free)
 
 const StaticGraph *bounds_graph(const Bounds *bounds);
-const Tariff *bounds_tariff(const Bounds *bounds);
+const CostTable *bounds_cost_table(const Bounds *bounds);
 const Unknowns *bounds_unknowns(const Bounds *bounds);
 
 /* For a call of any one of the functions. The result is for bound_clear(). */

@@ -59,7 +59,7 @@ const Polynomial *longest_path(const Summary *summary, const Polynomial **costs,
             continue;
         g_autoptr(HeldPolynomial) rounds = rounds_of(loop, data);
         polynomial_multiply(&total, rounds);
-        if (loop->is_tangle)
+        if (loop->is_irreducible)
             polynomial_unref(g_steal_pointer(&costs[loop->head]));
         polynomial_add(&costs[loop->head], total);
     }

@@ -13,20 +13,21 @@
 static const struct {
     const char *kind, *before, *after;
 } WORDS[] = {
-    [UNKNOWN_LOOP] = {"loop", "the most rounds that the loop at ", " begins, each time"},
-    [UNKNOWN_TANGLE] = {"loop", "how often any one instruction of ",
-                        " runs; its jumps form no proper loops"},
+    [UNKNOWN_LOOP] = {"loop", "the most iterations of the loop at ", ", each time it is entered"},
+    [UNKNOWN_IRREDUCIBLE] = {"loop", "how often any one instruction of ",
+                             " runs; its control flow is irreducible"},
     [UNKNOWN_REPEAT] = {"loop", "how often the instruction at ", " repeats"},
     [UNKNOWN_ARGUMENT] = {"value", " of the call at ", ""},
     [UNKNOWN_RECURSION] = {"recursion", "what the recursive call at ",
-                           " adds, with all beneath it"},
+                           " adds, including its callees"},
     [UNKNOWN_POINTER] = {"call", "what the indirect call at ", " adds"},
     [UNKNOWN_OVERFLOW] = {"call", "what the call at ",
                           " adds; its arguments could overflow a counter"},
-    [UNKNOWN_BOUNDARY] = {"call", "what goes on within one call of ", ""},
+    [UNKNOWN_BOUNDARY] = {"call", "the work done inside one call of ", ""},
     [UNKNOWN_NO_CODE] = {"call", "what one call of ", " adds; its code could not be followed"},
     [UNKNOWN_RETURNS_TWICE] = {"call", "what one call of ", " adds; it calls setjmp or the like"},
-    [UNKNOWN_LIBC] = {"call", "what one call of ", " adds; it is not all resolved within libc"},
+    [UNKNOWN_LIBC] = {"call", "what one call of ",
+                      " adds; it has unresolved loops or calls inside libc"},
     [UNKNOWN_TOO_LARGE] = {"call", "what one call of ", " adds; its own formula is too long"},
     [UNKNOWN_CPU_TIME] = {"cpu", "the cost of CPU time in ", "; price instructions instead"},
 };
@@ -130,7 +131,7 @@ static char *place_of(const StaticGraph *graph, const Unknown *unknown)
         return g_strdup(scan_boundary(static_graph_scan(graph), unknown->detail)->name);
     if (unknown->function == NO_ID)
         return g_strdup("any of them");
-    return unknown->kind >= UNKNOWN_NO_CODE || unknown->kind == UNKNOWN_TANGLE
+    return unknown->kind >= UNKNOWN_NO_CODE || unknown->kind == UNKNOWN_IRREDUCIBLE
                ? g_strdup(static_graph_name(graph, unknown->function))
                : static_graph_place(graph, unknown->function, unknown->address);
 }
@@ -147,7 +148,7 @@ static StatementVariable describe_unknown(const Bounds *bounds, VariableId id,
     GString *meaning = g_string_new(NULL);
     if (unknown->kind == UNKNOWN_ARGUMENT)
         g_string_printf(meaning,
-                        unknown->detail >> 8 ? "argument %d less argument %d" : "argument %d",
+                        unknown->detail >> 8 ? "argument %d minus argument %d" : "argument %d",
                         unknown->detail & 0xff, unknown->detail >> 8);
     g_string_append_printf(meaning, "%s%s%s", WORDS[unknown->kind].before, place,
                            WORDS[unknown->kind].after);
@@ -182,7 +183,7 @@ static bool assume(Statement *statement, const char *text, GError **error)
     g_auto(GStrv) sides = g_strsplit(text, "=", 2);
     if (!sides[0] || !sides[1])
         return fail(error,
-                    "an assumption is a name and its greatest value, as in loop1=10, unlike '%s'",
+                    "--assume needs a name and its greatest value, such as loop1=10, not '%s'",
                     text);
     FOR_EACH(StatementVariable, variable, statement->variables) {
         if (!g_str_equal(variable->name, g_strstrip(sides[0])))
@@ -221,10 +222,10 @@ static bool apply_assumptions(Statement *statement, const char *assumptions, GEr
             return false;
     substitute_both(&statement->bound, as_assumed, statement);
     if (polynomial_at(statement->bound.overflow, 0) > 1)
-        return fail(error,
-                    "with such values a loop's counter could overflow, so there is no bound");
+        return fail(
+            error, "with the assumed values a loop's counter could overflow, so there is no bound");
     return !statement->bound.most->is_too_large ||
-           fail(error, "with such values the bound is too large");
+           fail(error, "with the assumed values the bound is too large");
 }
 
 static const char *name_of(VariableId id, const void *statement)
@@ -262,7 +263,7 @@ Statement *statement_new(Bounds *bounds, const ScanFunctionId *functions, uint32
                          const char *assumptions, GError **error)
 {
     g_autoptr(Statement) statement = g_new(Statement, 1);
-    *statement = (Statement){bounds_find(bounds, functions, count), bounds_tariff(bounds)->unit,
+    *statement = (Statement){bounds_find(bounds, functions, count), bounds_cost_table(bounds)->unit,
                              .variables = ARRAY_OF(StatementVariable)};
     g_array_set_clear_func(statement->variables, clear_variable);
     merge_readings(&statement->bound);
@@ -278,8 +279,8 @@ Statement *statement_new(Bounds *bounds, const ScanFunctionId *functions, uint32
 Statement *statement_for_site(const StaticGraph *graph, ScanFunctionId root, ScanCallId site,
                               bool follows_threads)
 {
-    g_autoptr(Tariff) tariff = tariff_for_site(graph, site, follows_threads);
-    g_autoptr(Bounds) bounds = bounds_new(graph, tariff);
+    g_autoptr(CostTable) cost_table = cost_table_for_site(graph, site, follows_threads);
+    g_autoptr(Bounds) bounds = bounds_new(graph, cost_table);
     return statement_new(bounds, &root, 1, NULL, NULL);
 }
 

@@ -24,7 +24,8 @@ typedef struct {
     double variable_limit;
 } Statement;
 
-/* `assumptions` is "loop1=10,arg2=5", or NULL; only that can fail. The tariff's unit is borrowed.
+/* `assumptions` is "loop1=10,arg2=5", or NULL; only that can fail. The cost table's unit is
+ * borrowed.
  */
 Statement *statement_new(Bounds *bounds, const ScanFunctionId *functions, uint32_t count,
                          const char *assumptions, GError **error);

@@ -6,11 +6,11 @@
 #include "trace/summary.h"
 
 typedef enum {
-    UNKNOWN_LOOP,      /* its rounds */
-    UNKNOWN_TANGLE,    /* how often any one block of the function runs */
-    UNKNOWN_REPEAT,    /* the repetitions of one instruction */
-    UNKNOWN_ARGUMENT,  /* that a call passes, at position `detail` */
-    UNKNOWN_RECURSION, /* the rest are what one call adds to the metric */
+    UNKNOWN_LOOP,        /* its rounds */
+    UNKNOWN_IRREDUCIBLE, /* how often any one block of the function runs */
+    UNKNOWN_REPEAT,      /* the repetitions of one instruction */
+    UNKNOWN_ARGUMENT,    /* that a call passes, at position `detail` */
+    UNKNOWN_RECURSION,   /* the rest are what one call adds to the metric */
     UNKNOWN_POINTER,
     UNKNOWN_OVERFLOW, /* a call whose arguments could make a counter overflow */
     UNKNOWN_BOUNDARY, /* `detail` is which, and there is no place */

@@ -14,14 +14,14 @@ enum { MAX_FORMULA_LETTERS = 80 };
 typedef struct {
     const StaticGraph *graph;
     GArray *functions; /* ScanFunctionId */
-    Tariff *tariff;
+    CostTable *cost_table;
     Bounds *bounds;
 } Subject;
 
 static void subject_clear(Subject *subject)
 {
     g_clear_pointer(&subject->bounds, bounds_free);
-    g_clear_pointer(&subject->tariff, tariff_free);
+    g_clear_pointer(&subject->cost_table, cost_table_free);
     g_clear_pointer(&subject->functions, g_array_unref);
 }
 
@@ -31,12 +31,12 @@ static bool open_subject(Subject *subject, Shell *shell, const Arguments *argume
 {
     subject->graph = static_graph_of(shell_context(shell), error);
     if (subject->graph)
-        subject->tariff = tariff_for_metric(subject->graph, arguments->at[METRIC].word,
-                                            shell_prices(shell), error);
-    if (subject->tariff)
+        subject->cost_table = cost_table_for_metric(subject->graph, arguments->at[METRIC].word,
+                                                    shell_prices(shell), error);
+    if (subject->cost_table)
         subject->functions = static_graph_match(subject->graph, arguments->at[PATTERN].word, error);
     if (subject->functions)
-        subject->bounds = bounds_new(subject->graph, subject->tariff);
+        subject->bounds = bounds_new(subject->graph, subject->cost_table);
     return subject->bounds != NULL;
 }
 
@@ -115,7 +115,7 @@ static void print_variables(const Statement *statement)
 static void print_statement(const Subject *subject, const Statement *statement)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s in one call of ", subject->tariff->name);
+    g_string_printf(line, "%s in one call of ", subject->cost_table->name);
     if (subject->functions->len == 1)
         g_string_append(line, static_graph_name(subject->graph, g_array_index(subject->functions,
                                                                               ScanFunctionId, 0)));
@@ -173,8 +173,9 @@ static void print_each(const Subject *subject)
 static bool run_bound(Shell *shell, const Arguments *arguments, GError **error)
 {
     if (arguments->options[EACH] && arguments->options[ASSUME])
-        return fail(error,
-                    "each formula has names of its own, so --assume does not go with --each");
+        return fail(
+            error,
+            "--assume cannot be used with --each, because each formula names its own unknowns");
     g_auto(Subject) subject = {0};
     if (!open_subject(&subject, shell, arguments, error))
         return false;
@@ -190,15 +191,16 @@ static bool run_bound(Shell *shell, const Arguments *arguments, GError **error)
     return statement != NULL;
 }
 
-static bool read_budget(Budget *budget, const char *text, const Tariff *tariff, GError **error)
+static bool read_budget(Budget *budget, const char *text, const CostTable *cost_table,
+                        GError **error)
 {
     const char *number = budget_parse_comparison(budget, text, error);
     if (!number)
         return false;
     if (!(budget->allowed & BELOW))
         return fail(error, "an upper bound can prove only < and <=, not %s", budget->symbol);
-    return tariff->unit ? prices_read_amount(tariff->unit, number, &budget->limit, error)
-                        : amount_read(number, DIMENSION_COUNT, &budget->limit, error);
+    return cost_table->unit ? prices_read_amount(cost_table->unit, number, &budget->limit, error)
+                            : amount_read(number, DIMENSION_COUNT, &budget->limit, error);
 }
 
 static char *spell_finding(const Statement *statement, double greatest, const char *range)
@@ -225,7 +227,7 @@ static bool run_prove(Shell *shell, const Arguments *arguments, GError **error)
     g_autofree char *budget_text = check_join_budget(arguments, OP);
     Budget budget;
     if (!open_subject(&subject, shell, arguments, error) ||
-        !read_budget(&budget, budget_text, subject.tariff, error))
+        !read_budget(&budget, budget_text, subject.cost_table, error))
         return false;
     g_autoptr(Statement) statement = state_bound(&subject, arguments, error);
     if (!statement)
@@ -235,13 +237,13 @@ static bool run_prove(Shell *shell, const Arguments *arguments, GError **error)
     g_autofree char *range =
         greatest < 0 || isinf(greatest) ? NULL : statement_spell_range(statement, greatest);
     g_autofree char *finding = spell_finding(statement, greatest, range);
-    g_autofree char *text =
-        g_strdup_printf("%s %s %s", subject.tariff->name, arguments->at[PATTERN].word, budget_text);
+    g_autofree char *text = g_strdup_printf("%s %s %s", subject.cost_table->name,
+                                            arguments->at[PATTERN].word, budget_text);
     const bool has_passed = isinf(greatest) && !statement->unknowns;
     json_t *fields = describe(statement);
     json_object_update_new(
-        fields, json_pack("{ss ss so sb ss?}", "metric", subject.tariff->name, "op", budget.symbol,
-                          "limit", check_json_number(budget.limit), "proved",
+        fields, json_pack("{ss ss so sb ss?}", "metric", subject.cost_table->name, "op",
+                          budget.symbol, "limit", check_json_number(budget.limit), "proved",
                           has_passed && !statement->assumptions, "holds_for", range));
     check_report(shell, &(CheckReport){text, finding, has_passed, !statement->unknowns, fields,
                                        json_array()});

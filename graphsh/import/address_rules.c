@@ -49,7 +49,7 @@ static bool add_rule(AddressMap *map, const char *rule, GError **error)
     if (!from || !to)
         return fail(
             error,
-            "'%.80s' is no rule: give numeric addresses, as in 10.96.0.10:80=10.244.1.5:8080",
+            "'%.80s' is not a rule: give numeric addresses, as in 10.96.0.10:80=10.244.1.5:8080",
             rule);
     if (has_port[0] != has_port[1])
         return fail(error, "'%.80s' needs a port on both sides, or on neither", rule);

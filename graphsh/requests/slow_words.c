@@ -91,8 +91,8 @@ char *slow_words_sentence(Context *context, const SlowReport *report)
     g_autofree char *median = label_duration(tail->median_ns);
     g_autofree char *longest = label_duration(tail->longest_ns);
     if (tail->count < SLOW_MIN_REQUESTS)
-        return g_strdup_printf("Too few to compare: the input has %s, and it takes %d.", requests,
-                               SLOW_MIN_REQUESTS);
+        return g_strdup_printf("Too few to compare: the input has %s, and at least %d are needed.",
+                               requests, SLOW_MIN_REQUESTS);
     if (tail->slow_count == 0)
         return g_strdup_printf("None of %s stands out: the median is %s, and the slowest, at %s, "
                                "is within their ordinary spread.",

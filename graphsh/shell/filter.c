@@ -7,7 +7,7 @@
 Filter *filter_read(const char *name, GError **error)
 {
     if (strchr(name, '/')) {
-        fail(error, "%s is no shipped filter", name);
+        fail(error, "%s is not a shipped filter", name);
         return NULL;
     }
     size_t suffix = g_str_has_suffix(name, FILTER_SUFFIX) ? strlen(FILTER_SUFFIX) : 0;

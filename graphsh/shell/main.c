@@ -179,7 +179,7 @@ static bool choose_window(CommandLine *given, const InputFiles *files, GError **
         return true;
     const char *other = input_files_first_other(files);
     if (other || trace_set_count(input_files_traces(files)) == 0)
-        return fail(error, "--from, --to and --thread are for Heddle's traces, and %s is none",
+        return fail(error, "--from, --to and --thread are for Heddle's traces, and %s is not one",
                     other ?: "what was given");
     return window_times_parse(input_files_traces(files), given->from, given->to, &given->window,
                               error);

@@ -46,7 +46,8 @@ static bool check_replayable(const Trace *trace, GError **error)
 {
     const uint32_t needed = GROUP_LOCK | GROUP_THREAD;
     if ((trace_host(trace)->groups & needed) != needed)
-        return fail(error, "the trace cannot be replayed: it must watch both lock and thread");
+        return fail(error,
+                    "the trace cannot be replayed: record it with both lock and thread in --watch");
     for (ProcessId id = 0; id < trace_summary(trace)->processes; id++)
         if (trace_process(trace, id)->origin == ORIGIN_ATTACH)
             return fail(error, "the trace cannot be replayed: it is from an attach, and so lacks "

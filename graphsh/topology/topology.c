@@ -156,9 +156,13 @@ static void note_trace(Map *map, const Trace *trace)
         Figure figure;
         const char *lack;
     } groups[] = {
-        {GROUP_SOCKET, FIGURE_MESSAGES, "A trace lacks --watch socket, and so messages."},
-        {GROUP_LOCK, FIGURE_WAKEUPS, "A trace lacks --watch lock, and so wake-ups."},
-        {GROUP_THREAD, FIGURE_CREATED, "A trace lacks --watch thread, and so creating stacks."},
+        {GROUP_SOCKET, FIGURE_MESSAGES,
+         "A trace was recorded without --watch socket, so its messages are missing."},
+        {GROUP_LOCK, FIGURE_WAKEUPS,
+         "A trace was recorded without --watch lock, so its wake-ups are missing."},
+        {GROUP_THREAD, FIGURE_CREATED,
+         "A trace was recorded without --watch thread, so the stacks that created its threads are "
+         "missing."},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
         if (trace_host(trace)->groups & groups[i].group)
@@ -170,7 +174,7 @@ static void note_trace(Map *map, const Trace *trace)
     map->is_supplied[FIGURE_ALIVE] = map->is_supplied[FIGURE_CPU] = true;
     map->is_supplied[FIGURE_CREATED] = true;
     if (trace_summary(trace)->lost > 0 || !trace_summary(trace)->complete)
-        map_note(map, "A recording lacks events, so counts may be too low.");
+        map_note(map, "A recording lost events, so counts may be too low.");
 }
 
 static void describe_input(const Measurement *measurement, const Weights *weights)

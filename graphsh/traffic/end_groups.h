@@ -45,8 +45,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EndGroups, end_groups_clear)
 void end_groups_count_transfers(EndGroups *groups);
 void end_group_read(EndGroups *groups, EndGroup *group);
 
-/* The group's anchors that may lie beside one of the other side: with BY_PORT, only those whose
- * client has the same port. */
+/* The group's anchors that may be aligned with one of the other side: with BY_PORT, only those
+ * whose client has the same port. */
 AnchorRun end_group_find_anchors(EndGroup *group, const Anchor *own, AnchorIndex index);
 /* The first at or after that time. */
 uint32_t anchor_run_find(AnchorRun run, int64_t time_ns);

@@ -3,7 +3,7 @@
  * An end's peer may not be traced, so its only candidate may still be another's. The ends are on
  * sides, and a side is complete if nearly all its ends can be given a peer at once. An end of such
  * a side takes its only candidate, which may leave another end with only one. Elsewhere a pair must
- * be telling in itself, and the only one of both its ends. */
+ * have enough evidence by itself, and the only one of both its ends. */
 #pragma once
 
 #include "graphsh/traffic/transcripts.h"

@@ -35,7 +35,7 @@ typedef struct {
     uint32_t *of_kind[2], kind_counts[2]; /* indexes of steps */
 } Transcript;
 
-/* A place at which a transcript may be laid beside its peer's. */
+/* A position at which a transcript may be aligned with its peer's. */
 typedef struct {
     int64_t time_ns;
     const Transcript *transcript;

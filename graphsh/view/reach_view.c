@@ -127,9 +127,9 @@ json_t *reach_view_build(const StaticGraph *graph, const Reach *reach, const cha
                    json_sprintf("One path to each function is drawn. Unresolved calls: %u.",
                                 reach->paths->unresolved));
     if (left_out)
-        picture_tell_left_out(
-            view.picture,
-            json_sprintf("%u of %u boundary calls, the least sure and farthest, are left out.",
-                         left_out, reach->sites->len));
+        picture_tell_left_out(view.picture,
+                              json_sprintf("%u of %u boundary calls are left out: those with the "
+                                           "least certain and longest paths.",
+                                           left_out, reach->sites->len));
     return picture_finish(view.picture);
 }

@@ -71,8 +71,8 @@ json_t *static_topology_view_build(const StaticGraph *graph, const GArray *nodes
     add_notes(picture, graph, nodes);
     if (picture_box_count(picture) < nodes->len)
         picture_tell_left_out(picture,
-                              json_sprintf("%u of %u nodes are drawn. The table has the others, "
-                                           "which no known path creates or which did not fit.",
+                              json_sprintf("%u of %u nodes are drawn. The table lists the others, "
+                                           "which did not fit or have no known creator.",
                                            picture_box_count(picture), nodes->len));
     return picture_finish(picture);
 }

@@ -90,7 +90,7 @@ class Score:
 
 
 def count_unresolved(function, bound):
-    """Each copy that the compiler made of a loop counts, and a tangle counts as all of them."""
+    """Each compiled copy of a loop counts, and irreducible code counts as all of them."""
     places = [unknown["place"] for unknown in bound["unknowns"]]
     kinds = [unknown["kind"] for unknown in bound["unknowns"]]
     if f"::{function.name}" in places or "any of them" in places:

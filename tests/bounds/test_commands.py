@@ -122,7 +122,7 @@ def test_several_functions_have_one_bound_or_one_each(scanned):
     ("bound wait row", "there is no bound on 'wait'"), ("bound cost row", "no prices yet"),
     ("prove locks row >= 1", "only < and <="), ("prove locks row <=", "a number must follow"),
     ("bound locks walk --assume loop2=1", "has no 'loop2'"),
-    ("bound locks walk --assume loop1", "as in loop1=10"),
+    ("bound locks walk --assume loop1", "such as loop1=10"),
     ("bound locks inclusive --assume arg1=4294967295", "could overflow"),
     ("model MODEL", "no class of instruction 'fast'")])
 def test_bad_input_gets_a_clear_error(scanned, tmp_path, command, message):

@@ -134,9 +134,10 @@ def test_conntracks_lines_settle_what_times_cannot(tmp_path):
 
 
 @pytest.mark.parametrize("line, cause", [
-    ("web:80=10.0.0.2:80", "give numeric addresses"), ("10.0.0.1:80=", "is no rule"),
-    ("10.0.0.1:80=10.0.0.2:65536", "is no rule"), ("10.0.0.1:80=10.0.0.2", "on both sides"),
-    ("10.0.0.1 10.0.0.2", "is no rule"), ("tcp 6 src=10.0.0.1 dst=10.0.0.2", "lacks an address")])
+    ("web:80=10.0.0.2:80", "give numeric addresses"), ("10.0.0.1:80=", "is not a rule"),
+    ("10.0.0.1:80=10.0.0.2:65536", "is not a rule"), ("10.0.0.1:80=10.0.0.2", "on both sides"),
+    ("10.0.0.1 10.0.0.2", "is not a rule"),
+    ("tcp 6 src=10.0.0.1 dst=10.0.0.2", "lacks an address")])
 def test_a_bad_rule_is_refused_with_its_line(tmp_path, line, cause):
     (tmp_path / "map").write_text(f"\n{line}\n")
     said = harness.graphsh("--address-map", tmp_path / "map", status=2).stderr

@@ -17,8 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GArray) roots = static_graph_match(graph, "*a*", NULL);
     if (roots) {
         reach_free(reach_find(graph, roots, true));
-        g_autoptr(Tariff) tariff = tariff_for_metric(graph, "instructions", NULL, NULL);
-        g_autoptr(Bounds) bounds = bounds_new(graph, tariff);
+        g_autoptr(CostTable) cost_table = cost_table_for_metric(graph, "instructions", NULL, NULL);
+        g_autoptr(Bounds) bounds = bounds_new(graph, cost_table);
         statement_free(
             statement_new(bounds, (const ScanFunctionId *)roots->data, roots->len, NULL, NULL));
     }

@@ -47,7 +47,7 @@ def test_an_advertisement_is_only_a_hint(net):
     def has_seen_all():
         result = desk.run(HEDDLE, "hosts")
         assert result.stdout.split()[::2] in ([], ["stranger.local"])
-        return result.stdout and "left out as malformed: 6" in result.stderr
+        return result.stdout and "malformed advertisements ignored: 6" in result.stderr
 
     wait_for(has_seen_all, "the advertisements")
     net.configure_ssh("StrictHostKeyChecking accept-new")

@@ -268,8 +268,8 @@ def test_bad_command_lines_are_refused_before_any_connection(desk):
         "--hosts 0 --duration 1 -o out": "--hosts needs a whole number",
         "--host a --duration soon -o out": "--duration needs a number",
         "--host a --wait -1 --duration 1 -o out": "--wait needs a number",
-        "--host=-oUser=x --duration 1 -o out": "is no name of a host",
-        "--host a,b --duration 1 -o out": "is no name of a host",
+        "--host=-oUser=x --duration 1 -o out": "is not a host name",
+        "--host a,b --duration 1 -o out": "is not a host name",
         "--host a:22 --duration 1 -o out": "a port belongs in your ssh configuration",
         "--host a -F absent --duration 1 -o out": "cannot read absent",
         "--host a --duration 1 -o used": "already has traces",
@@ -285,7 +285,7 @@ def test_the_daemon_refuses_requests_that_are_out_of_turn(net):
     for request, complaint in {
         '"command": "start"': "only the holder",
         '"command": "stop"': "only the client that started",
-        '"command": "reserve"': "in line",
+        '"command": "reserve"': "has queued",
         '"command": "queue", "ticket": -1, "id": ""': "needs a ticket",
         '"command": 7': "does not know that request",
     }.items():

@@ -36,7 +36,7 @@ def test_an_instruction_that_cannot_move_is_not_patched(name, hazards, tmp_path)
 @pytest.mark.parametrize("name, reason", [
     ("short_jump", "no room"), ("far_jump", "no room"), ("pointer", "no room"),
     ("address", "no room"), ("unknown_table", "indirect jump"), ("reads_itself", "its own code"),
-    ("no_instructions", "no instructions"), ("returns_elsewhere", "without leaving its frame"),
+    ("no_instructions", "do not decode"), ("returns_elsewhere", "without leaving its frame"),
     ("no_unwind_data", "no unwind data"), ("ends_page", "a page's end")])
 def test_a_function_that_cannot_be_proved_safe_is_refused(name, reason, hazards, tmp_path):
     output = plan(hazards, tmp_path, name).stdout

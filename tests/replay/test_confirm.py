@@ -69,7 +69,7 @@ def test_a_cycle_that_is_ruled_out_is_never_confirmed(cycles, trace, tmp_path, s
 
 def test_a_program_that_misses_the_stacks_is_told_apart(cycles, trace):
     harness.record(trace, cycles, "two")
-    assert "no thread came to its stacks" in confirm(trace, "true", runs=1).stdout
+    assert "no thread reached the cycle's stacks" in confirm(trace, "true", runs=1).stdout
 
 
 def test_it_ends_the_programs_daemons_and_nothing_else(cycles, trace, tmp_path):

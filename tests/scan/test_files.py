@@ -58,7 +58,7 @@ def test_a_program_s_own_lock_functions_are_boundaries(linked, tmp_path):
 def test_a_stripped_static_program_is_said_to_have_no_known_boundaries(tmp_path):
     program = harness.compile_program(PROGRAMS / "reaching.c", tmp_path / "p", "-static", "-s")
     said = harness.graphsh(scan(program, tmp_path), "-e", "bound locks *", status=2).stderr
-    assert "none of its boundaries is known" in said and "cannot count locks" in said
+    assert "none of its calls of libc can be found" in said and "cannot count locks" in said
 
 
 def test_only_a_scan_is_replaced(tmp_path):

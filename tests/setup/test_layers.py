@@ -13,7 +13,7 @@ PARTS = "common", "trace", "collector", "graphsh", "viz"
 INCLUDE_PATH = "", *(f"{part}/arch/{platform.machine()}/" for part in ("collector", "preload"))
 # The other parts that each may include.
 MAY_USE = {
-    "graphsh": r"common/|trace/(trace|reader|vocabulary|scan|scan_file|summary)\.h",
+    "graphsh": r"common/|trace/(trace|reader|vocabulary|process_names|scan|scan_file|summary)\.h",
     "collector": r"common/|trace/|preload/",
     "preload": r"preload/",
     "steer": r"common/(steering|ids)\.h",

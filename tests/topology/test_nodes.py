@@ -107,7 +107,7 @@ def test_separate_runs_of_one_program_are_instances_of_one_node(fan_in):
 def test_without_creations_threads_go_by_their_routines(fan_in):
     found = topology(fan_in(4, flags=("--watch", "lock")))
     assert found.instances["worker"] == 4 and not found.created
-    assert "lacks --watch socket" in found.notes
+    assert "without --watch socket" in found.notes
 
 
 def test_a_filtered_graph_has_its_own_threads_and_whom_they_talk_to(fan_in):

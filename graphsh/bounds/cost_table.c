@@ -1,4 +1,4 @@
-#include "graphsh/bounds/tariff.h"
+#include "graphsh/bounds/cost_table.h"
 
 #include "common/fail.h"
 #include "graphsh/profile/pricing.h"
@@ -14,19 +14,19 @@ static const struct {
 
 G_STATIC_ASSERT(ROLE_COUNT <= 64);
 
-static Tariff *tariff_new(const Scan *scan, const char *name)
+static CostTable *cost_table_new(const Scan *scan, const char *name)
 {
-    Tariff *tariff = g_new(Tariff, 1);
-    *tariff =
-        (Tariff){name, .boundaries = g_new0(CallPrice, scan->boundaries->len + 1), .site = NO_ID};
-    return tariff;
+    CostTable *cost_table = g_new(CostTable, 1);
+    *cost_table = (CostTable){name, .boundaries = g_new0(CallPrice, scan->boundaries->len + 1),
+                              .site = NO_ID};
+    return cost_table;
 }
 
-void tariff_free(Tariff *tariff)
+void cost_table_free(CostTable *cost_table)
 {
-    g_free(tariff->boundaries);
-    g_free(tariff->functions);
-    g_free(tariff);
+    g_free(cost_table->boundaries);
+    g_free(cost_table->functions);
+    g_free(cost_table);
 }
 
 static bool has_own_allocator(const Scan *scan)
@@ -50,32 +50,33 @@ static bool does_nothing_else(const Scan *scan, Role role)
     return role != ROLE_FORK && role != ROLE_THREAD_EXIT && role != ROLE_OTHER;
 }
 
-static Tariff *count_roles(const Scan *scan, const char *name, uint64_t roles, GError **error)
+static CostTable *count_roles(const Scan *scan, const char *name, uint64_t roles, GError **error)
 {
     if (scan->boundaries->len == 0) {
         fail(error,
-             "the scan knows no boundary, as in a stripped static program, so it cannot count %s",
+             "the scan found no calls of libc, as happens in a stripped static program, so it "
+             "cannot count %s",
              name);
         return NULL;
     }
-    Tariff *tariff = tariff_new(scan, name);
+    CostTable *cost_table = cost_table_new(scan, name);
     for (uint32_t i = 0; i < scan->boundaries->len; i++) {
         const Role role = scan_boundary(scan, i)->role;
-        tariff->boundaries[i] =
+        cost_table->boundaries[i] =
             (CallPrice){roles >> role & 1 ? 1 : 0, does_nothing_else(scan, role), false};
     }
-    return tariff;
+    return cost_table;
 }
 
-static Tariff *count_instructions(const Scan *scan)
+static CostTable *count_instructions(const Scan *scan)
 {
-    Tariff *tariff = tariff_new(scan, "instructions");
-    tariff->prices_instructions = true;
+    CostTable *cost_table = cost_table_new(scan, "instructions");
+    cost_table->prices_instructions = true;
     for (int i = 0; i < INSTRUCTION_CLASSES; i++)
-        tariff->instructions[i] = 1;
+        cost_table->instructions[i] = 1;
     for (uint32_t i = 0; i < scan->boundaries->len; i++)
-        tariff->boundaries[i] = (CallPrice){.covers_callee = true, .is_open = true};
-    return tariff;
+        cost_table->boundaries[i] = (CallPrice){.covers_callee = true, .is_open = true};
+    return cost_table;
 }
 
 static double rate_of(const Price *price)
@@ -84,8 +85,8 @@ static double rate_of(const Price *price)
 }
 
 /* A price for the call stands for the instructions within it too. */
-static bool price_boundary(Tariff *tariff, const Prices *prices, const Scan *scan, uint32_t index,
-                           GError **error)
+static bool price_boundary(CostTable *cost_table, const Prices *prices, const Scan *scan,
+                           uint32_t index, GError **error)
 {
     const ScanBoundary *boundary = scan_boundary(scan, index);
     const Price *found[PRICE_CPU];
@@ -96,9 +97,9 @@ static bool price_boundary(Tariff *tariff, const Prices *prices, const Scan *sca
         is_open |=
             kind != PRICE_CALL && rate_of(found[kind]) > 0 && pricing_applies(kind, boundary->role);
     }
-    tariff->boundaries[index] =
+    cost_table->boundaries[index] =
         (CallPrice){rate_of(found[PRICE_CALL]), does_nothing_else(scan, boundary->role),
-                    is_open || (tariff->prices_instructions && !found[PRICE_CALL])};
+                    is_open || (cost_table->prices_instructions && !found[PRICE_CALL])};
     return true;
 }
 
@@ -111,7 +112,7 @@ static bool names_a_boundary(const Scan *scan, const Price *price)
 }
 
 /* A line that fits no boundary is about functions that a recording would watch with --at. */
-static bool price_functions(Tariff *tariff, const Prices *prices, const StaticGraph *graph,
+static bool price_functions(CostTable *cost_table, const Prices *prices, const StaticGraph *graph,
                             GError **error)
 {
     const Scan *scan = static_graph_scan(graph);
@@ -123,32 +124,32 @@ static bool price_functions(Tariff *tariff, const Prices *prices, const StaticGr
             g_prefix_error(error, "%s:%u: ", prices->path, price->line);
             return false;
         }
-        tariff->functions = tariff->functions ?: g_new0(double, scan->functions->len);
+        cost_table->functions = cost_table->functions ?: g_new0(double, scan->functions->len);
         FOR_EACH(ScanFunctionId, id, functions)
-            tariff->functions[*id] = MAX(tariff->functions[*id], price->rate);
+            cost_table->functions[*id] = MAX(cost_table->functions[*id], price->rate);
     }
     return true;
 }
 
-static Tariff *apply_prices(const StaticGraph *graph, const Prices *prices, GError **error)
+static CostTable *apply_prices(const StaticGraph *graph, const Prices *prices, GError **error)
 {
     const Scan *scan = static_graph_scan(graph);
-    g_autoptr(Tariff) tariff = tariff_new(scan, "cost");
-    tariff->unit = prices->unit;
+    g_autoptr(CostTable) cost_table = cost_table_new(scan, "cost");
+    cost_table->unit = prices->unit;
     for (InstructionClass class = 0; class < INSTRUCTION_CLASSES; class ++) {
-        tariff->instructions[class] = prices_of_instruction(prices, class);
-        tariff->prices_instructions |= tariff->instructions[class] > 0;
+        cost_table->instructions[class] = prices_of_instruction(prices, class);
+        cost_table->prices_instructions |= cost_table->instructions[class] > 0;
     }
     FOR_EACH(Price, price, prices->list)
-        tariff->prices_cpu_time |= price->kind == PRICE_CPU && price->rate > 0;
+        cost_table->prices_cpu_time |= price->kind == PRICE_CPU && price->rate > 0;
     for (uint32_t i = 0; i < scan->boundaries->len; i++)
-        if (!price_boundary(tariff, prices, scan, i, error))
+        if (!price_boundary(cost_table, prices, scan, i, error))
             return NULL;
-    return price_functions(tariff, prices, graph, error) ? g_steal_pointer(&tariff) : NULL;
+    return price_functions(cost_table, prices, graph, error) ? g_steal_pointer(&cost_table) : NULL;
 }
 
-Tariff *tariff_for_metric(const StaticGraph *graph, const char *metric, const Prices *prices,
-                          GError **error)
+CostTable *cost_table_for_metric(const StaticGraph *graph, const char *metric, const Prices *prices,
+                                 GError **error)
 {
     const Scan *scan = static_graph_scan(graph);
     for (size_t i = 0; i < G_N_ELEMENTS(COUNTS); i++)
@@ -157,7 +158,7 @@ Tariff *tariff_for_metric(const StaticGraph *graph, const char *metric, const Pr
     if (g_ascii_strcasecmp(metric, "instructions") == 0)
         return count_instructions(scan);
     if (g_ascii_strcasecmp(metric, "cost") != 0)
-        fail(error, "there is no bound on '%s'; choose from " TARIFF_METRICS, metric);
+        fail(error, "there is no metric '%s' to bound; choose from " COST_TABLE_METRICS, metric);
     else if (!prices)
         fail(error, PRICES_MISSING);
     else
@@ -165,10 +166,10 @@ Tariff *tariff_for_metric(const StaticGraph *graph, const char *metric, const Pr
     return NULL;
 }
 
-Tariff *tariff_for_site(const StaticGraph *graph, ScanCallId site, bool follows_threads)
+CostTable *cost_table_for_site(const StaticGraph *graph, ScanCallId site, bool follows_threads)
 {
-    Tariff *tariff = tariff_new(static_graph_scan(graph), "calls");
-    tariff->site = site;
-    tariff->follows_threads = follows_threads;
-    return tariff;
+    CostTable *cost_table = cost_table_new(static_graph_scan(graph), "calls");
+    cost_table->site = site;
+    cost_table->follows_threads = follows_threads;
+    return cost_table;
 }

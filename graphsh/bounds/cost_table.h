@@ -23,13 +23,13 @@ typedef struct {
     /* If not NO_ID, only this call counts, and only where direct calls lead to it. */
     ScanCallId site;
     bool follows_threads; /* making a thread counts as a call of its start routine */
-} Tariff;
+} CostTable;
 
-#define TARIFF_METRICS "locks|sends|threads|instructions|cost"
+#define COST_TABLE_METRICS "locks|sends|threads|instructions|cost"
 
 /* `prices` may be NULL, and otherwise outlives the result. */
-Tariff *tariff_for_metric(const StaticGraph *graph, const char *metric, const Prices *prices,
-                          GError **error);
-Tariff *tariff_for_site(const StaticGraph *graph, ScanCallId site, bool follows_threads);
-void tariff_free(Tariff *tariff);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tariff, tariff_free)
+CostTable *cost_table_for_metric(const StaticGraph *graph, const char *metric, const Prices *prices,
+                                 GError **error);
+CostTable *cost_table_for_site(const StaticGraph *graph, ScanCallId site, bool follows_threads);
+void cost_table_free(CostTable *cost_table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CostTable, cost_table_free)
