@@ -4,7 +4,9 @@ sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 # Programs that are only there to be traced do odd things on purpose, and have their own flags.
 TIDY_SOURCES = $(foreach file,$(call sources_named,*.c),\
 	$(if $(findstring /programs/,$(file))$(findstring /workloads/,$(file)),,$(file)))
-TIDY_CFLAGS = $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(GRAPHSH_CFLAGS) $(VIZ_CFLAGS)
+# GLib then warns of any function that its least version lacks.
+GLIB_API = $(foreach bound,MIN_REQUIRED MAX_ALLOWED,-DGLIB_VERSION_$(bound)=GLIB_VERSION_$(subst .,_,$(LEAST_GLIB)))
+TIDY_CFLAGS = $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(GRAPHSH_CFLAGS) $(VIZ_CFLAGS) $(GLIB_API)
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell lint-page
 

@@ -65,6 +65,12 @@ PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy flake8 
 	node-typescript
 PACKAGES_ci := $(PACKAGES_test) $(PACKAGES_lint) $(PACKAGES_check-install)
 
+# The least version of each library, as MODULE:VERSION for pkg-config. doc/install.md repeats them.
+# Zydis and libiberty come without a file for pkg-config.
+LEAST_GLIB := 2.72
+LEAST_VERSIONS := glib-2.0:$(LEAST_GLIB) libdw:0.178 libelf:0.178 libbpf:1.0 libzstd:1.4 jansson:2.13 \
+	libnghttp2:1.11 libgvc:2.42 libunwind-generic:1.1 readline:6.3 liblzma:5.0 zlib:1.2.6
+
 # pkg-config is asked while the Makefile is read, so what follows an installation runs in a new make.
 IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
@@ -76,4 +82,5 @@ packages-for-%:
 check-packages:
 ifneq ($(CHECK_PACKAGES),no)
 	@mk/packages.sh check $(PACKAGES_build)
+	@pkg-config --print-errors --short-errors --exists '$(subst :, >= ,$(LEAST_VERSIONS))'
 endif

@@ -1,10 +1,11 @@
 """The make targets that a new user meets. Debian's package tools are mocks here."""
 
 import os
+import re
 
 import pytest
 
-from harness import make
+from harness import ROOT, make
 
 MOCKS = {
     "dpkg-query": """shift 2
@@ -34,6 +35,23 @@ def test_plain_make_names_missing_packages_and_installs_none(mocked_path, tmp_pa
     assert result.stderr.splitlines()[0].endswith("apt-get install pkgconf libdw-dev")
     assert result.stdout == ""
     assert not (tmp_path / "build").exists()
+
+
+def test_plain_make_names_a_library_that_is_too_old(mocked_path, tmp_path):
+    (tmp_path / "libbpf.pc").write_text("Name: libbpf\nDescription: Old\nVersion: 0.5.0\n")
+    result = make(f"BUILD={tmp_path}/build", status=2, PATH=mocked_path,
+                  PKG_CONFIG_PATH=str(tmp_path))
+    assert "libbpf >= 1.0" in result.stderr and "0.5.0" in result.stderr
+    assert not (tmp_path / "build").exists()
+
+
+def test_the_manual_states_the_least_versions_that_make_asks_for():
+    asked = re.findall(r"([\w.-]+) >= ([\d.]+)", make("-n", "check-packages").stdout)
+    manual = (ROOT / "doc/install.md").read_text().lower()
+    projects = {"glib-2.0": "glib", "libdw": "elfutils", "libelf": "elfutils", "libzstd": "zstd",
+                "libnghttp2": "nghttp2", "libgvc": "graphviz", "libunwind-generic": "libunwind"}
+    rows = [f"| {projects.get(module, module)} | {version} |" for module, version in asked]
+    assert rows and [row for row in rows if row not in manual] == []
 
 
 @pytest.mark.parametrize("user_id, prefix", [("0", "apt-get"), ("1000", "sudo apt-get")])

@@ -54,8 +54,8 @@ static void print_targets(Targets *targets, const LoadedModule *modules, size_t 
 int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) opened = g_ptr_array_new_with_free_func((GDestroyNotify)module_close);
-    g_autoptr(GPtrArray) patterns = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    g_autoptr(GPtrArray) classes = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) patterns = g_ptr_array_new();
+    g_autoptr(GPtrArray) classes = g_ptr_array_new();
     g_autofree LoadedModule *modules = g_new0(LoadedModule, (size_t)argc);
     g_autoptr(GError) error = NULL;
     uint32_t link_namespace = 0;
@@ -75,6 +75,8 @@ int main(int argc, char **argv)
             g_ptr_array_add(opened, module);
         }
     }
+    g_ptr_array_add(patterns, NULL);
+    g_ptr_array_add(classes, NULL);
     g_autoptr(Targets) targets = error ? NULL
                                        : targets_new((const char *const *)patterns->pdata,
                                                      (const char *const *)classes->pdata, &error);

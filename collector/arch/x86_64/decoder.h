@@ -6,6 +6,8 @@
 #include <Zydis/Zydis.h>
 #include <stdbool.h>
 
+_Static_assert(ZYDIS_VERSION_MAJOR(ZYDIS_VERSION) >= 4, "Heddle needs Zydis 4.0 or later");
+
 typedef struct {
     ZydisDecodedInstruction is;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
