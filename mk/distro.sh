@@ -20,6 +20,8 @@ if [ ! -d "$root" ]; then
     # No server may start as it is installed.
     printf '#!/bin/sh\nexit 101\n' >"$root.new/usr/sbin/policy-rc.d"
     chmod +x "$root.new/usr/sbin/policy-rc.d"
+    # The folder can be made again, so dpkg need not wait for the disk.
+    echo force-unsafe-io >"$root.new/etc/dpkg/dpkg.cfg.d/unsafe-io"
     mv "$root.new" "$root"
 fi
 
