@@ -287,6 +287,15 @@ static bool is_more_basic(const Hierarchy *hierarchy, const MethodUse *use, cons
     return is_a(hierarchy, than->holder, use->holder);
 }
 
+static bool has_base_without_table(const Hierarchy *hierarchy, ClassId id)
+{
+    g_autoptr(GArray) bases = hierarchy_bases(hierarchy, id);
+    FOR_EACH(const Base, base, bases)
+        if (!hierarchy_class(hierarchy, base->id)->table)
+            return true;
+    return false;
+}
+
 const MethodUse *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address)
 {
     const GArray *method_uses = hierarchy->members[module].method_uses;
@@ -303,5 +312,9 @@ const MethodUse *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint
         if (use->slot != NO_SLOT && !is_a(hierarchy, use->holder, owner->holder))
             return NULL;
     }
+    /* A secondary table holds the class's own thunks and its bases' methods. A thunk that has its
+     * method inlined looks like any method, so only the bases' own tables tell the two apart. */
+    if (owner && !owner->primary && has_base_without_table(hierarchy, owner->holder))
+        return NULL;
     return owner;
 }

@@ -59,5 +59,6 @@ const GArray *hierarchy_method_uses(const Hierarchy *hierarchy, size_t module);
 
 /* The slot of the most basic class that has this function in a table. NULL if none has, or if those
  * that have it do not all derive from one of them. Compilers omit the tables that no object
- * uses, so the function may be written in a base of that class. */
+ * uses, so a function in a primary table may be written in a base of that class. If that doubt
+ * arises for a secondary table, the result is NULL. */
 const MethodUse *hierarchy_owner(const Hierarchy *hierarchy, size_t module, uint64_t address);
