@@ -27,6 +27,8 @@ $(BUILD)/samples/identity-server: samples/identity/server.c samples/identity/cor
 
 # Ice's headers are large, so each program is one unit with its stubs, and is not optimised.
 ICE_STUBS := $(BUILD)/obj/samples/ice
+# Ice 3.7 has a second library for its C++11 mapping. Since 3.8 that mapping is the only one.
+ICE_LIBRARY = $(if $(wildcard $(shell $(CXX) -print-file-name=libIce++11.so)),Ice++11,Ice)
 
 $(ICE_STUBS)/hello.h $(ICE_STUBS)/hello.cpp &: samples/ice/hello.ice
 	@mkdir -p $(ICE_STUBS)
@@ -35,7 +37,7 @@ $(ICE_STUBS)/hello.h $(ICE_STUBS)/hello.cpp &: samples/ice/hello.ice
 $(BUILD)/samples/ice-%: samples/ice/%.cpp samples/publish.h $(ICE_STUBS)/hello.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(WARNINGS) $(STRICT_CFLAGS) -DICE_CPP11_MAPPING -I. -isystem $(ICE_STUBS) \
-		-include hello.cpp $< -o $@ -lIce++11 -pthread
+		-include hello.cpp $< -o $@ -l$(ICE_LIBRARY) -pthread
 
 $(BUILD)/samples/zeromq-%: samples/zeromq/%.c samples/publish.h
 	@mkdir -p $(@D)
