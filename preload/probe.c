@@ -46,6 +46,8 @@ INLINE uint16_t read_argument(const ProbeFrame *frame, uint32_t traits)
 {
     if (!(traits & PROBE_TAKES_MODE))
         return 0;
+    if (traits & PROBE_MODE_IS_FOURTH)
+        return (uint8_t)frame->arguments[3] == 0;
     const uint64_t first = frame->arguments[0];
     const uint32_t number =
         traits & PROBE_TAKES_LOCK_NUMBER && first >= PAGE_BYTES ? *(const uint16_t *)first : 0;

@@ -23,6 +23,8 @@ enum {
     PROBE_TAKES_LOCK_NUMBER = 1 << 11,
     /* It has no call in the trace. Its return ends a lock function that has jumped to it. */
     PROBE_ONLY_RETURNS = 1 << 12,
+    /* With PROBE_TAKES_MODE, the bit is whether the fourth argument is false. */
+    PROBE_MODE_IS_FOURTH = 1 << 13,
     LOCK_CALL_TRAITS = PROBE_TAKES_OBJECT | PROBE_TAKES_MODE | PROBE_TAKES_RESULT,
     LOCK_EVENT_TRAITS = PROBE_TAKES_OBJECT | PROBE_IS_WHOLE,
 };
@@ -36,6 +38,7 @@ enum { MAX_LOCK_NUMBER = UINT16_MAX >> 1 }; /* it stands for all the higher ones
     KIND(openssl_read_ex, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
     KIND(openssl_write, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
     KIND(openssl_write_ex, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
+    KIND(openssl_write_ex2, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
     KIND(openssl_other, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
     KIND(openssl_bio_read, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
     KIND(openssl_bio_write, FUNCTION, NONE, PROBE_HAS_HOOK | PROBE_TAKES_POINTERS) \
@@ -53,6 +56,7 @@ enum { MAX_LOCK_NUMBER = UINT16_MAX >> 1 }; /* it stands for all the higher ones
     KIND(lock_call, LOCK, LOCK, LOCK_CALL_TRAITS) \
     KIND(numbered_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_TAKES_LOCK_NUMBER) \
     KIND(indirect_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_FOLLOWS_OBJECT) \
+    KIND(fourth_mode_lock_call, LOCK, LOCK, LOCK_CALL_TRAITS | PROBE_MODE_IS_FOURTH) \
     KIND(lock_event, UNLOCK, LOCK, LOCK_EVENT_TRAITS) \
     KIND(indirect_lock_event, UNLOCK, LOCK, LOCK_EVENT_TRAITS | PROBE_FOLLOWS_OBJECT) \
     KIND(condition_wait, COND_WAIT, LOCK, LOCK_CALL_TRAITS | PROBE_HAS_HOOK) \

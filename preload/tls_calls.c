@@ -11,8 +11,9 @@ enum {
     FLUSHES = 1 << 2,
     HAS_BUFFER = 1 << 3,       /* the second argument */
     COUNTS_IN_FOURTH = 1 << 4, /* it returns 1, and stores the number of bytes there */
-    RETURNS_SIZE = 1 << 5,     /* else an int */
-    DIRECT = 1 << 6,           /* as TLS_NOTE_DIRECT */
+    COUNTS_IN_FIFTH = 1 << 5,  /* likewise */
+    RETURNS_SIZE = 1 << 6,     /* else an int */
+    DIRECT = 1 << 7,           /* as TLS_NOTE_DIRECT */
 };
 
 enum {
@@ -97,15 +98,16 @@ static void enter(const ProbeCall *call, uint32_t traits)
         if (open->session != arguments[0] && open->traits & (READS | WRITES))
             end_session(open->session);
     }
+    const uint64_t count = arguments[traits & COUNTS_IN_FIFTH ? 4 : 3];
     *open = (OpenTlsCall){call->address, call->frame->return_address,
                           arguments[0],  arguments[1],
-                          arguments[3],  .traits = traits};
+                          count,         .traits = traits};
 }
 
 /* Negative if the call failed. */
 static int64_t plaintext_bytes(const OpenTlsCall *open, uint64_t result)
 {
-    if (!(open->traits & COUNTS_IN_FOURTH))
+    if (!(open->traits & (COUNTS_IN_FOURTH | COUNTS_IN_FIFTH)))
         return open->traits & RETURNS_SIZE ? (int64_t)result : (int)result;
     int64_t count = -1;
     if ((int)result == 1)
@@ -196,6 +198,7 @@ SESSION_HOOK(openssl_read, READS | HAS_BUFFER)
 SESSION_HOOK(openssl_read_ex, READS | HAS_BUFFER | COUNTS_IN_FOURTH)
 SESSION_HOOK(openssl_write, WRITES | HAS_BUFFER)
 SESSION_HOOK(openssl_write_ex, WRITES | HAS_BUFFER | COUNTS_IN_FOURTH)
+SESSION_HOOK(openssl_write_ex2, WRITES | HAS_BUFFER | COUNTS_IN_FIFTH)
 SESSION_HOOK(openssl_other, 0)
 SESSION_HOOK(gnutls_read, DIRECT | RETURNS_SIZE | READS | HAS_BUFFER)
 SESSION_HOOK(gnutls_read_packet, DIRECT | RETURNS_SIZE | READS)

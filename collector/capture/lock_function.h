@@ -20,11 +20,22 @@ typedef struct {
     ProbeKind kind;
     Role role;
     uint32_t flags; /* BoundaryFlags */
-    bool is_shared_if_second;
+    bool is_shared_by_argument;
     LockReturn returns;
     int failure;           /* the error number that stands for its failure */
     GPtrArray *name_lines; /* GStrv: the words of each `names` line of its file; or NULL */
 } LockFunction;
+
+/* The same function when it locks for reading. The copy borrows from `function`. */
+static inline LockFunction lock_function_shared(const LockFunction *function)
+{
+    LockFunction shared = *function;
+    if (function->role == ROLE_LOCK)
+        shared.role = ROLE_LOCK_SHARED;
+    else
+        shared.flags ^= BOUNDARY_TAKES_EXCLUSIVE | BOUNDARY_TAKES_SHARED;
+    return shared;
+}
 
 /* A call's result in a trace, from the return register. */
 static inline int64_t lock_function_result(const LockFunction *function, uint64_t returned)

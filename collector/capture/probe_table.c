@@ -154,11 +154,12 @@ static BoundaryId add_boundary(ProbeTable *table, FunctionId function, ProbeKind
 }
 
 static uint16_t add_lock_boundary(ProbeTable *table, const ProbedFunction *probed,
-                                  FunctionId function, Role role)
+                                  FunctionId function, LockFunction lock)
 {
     TraceWriter *writer = table->recording->writer;
-    const BoundaryId id = table->last_boundary = trace_writer_add_boundary(
-        writer, &(TraceBoundary){function, role, GROUP_LOCK, probed->lock->flags});
+    const Role role = lock.role;
+    const BoundaryId id = table->last_boundary =
+        trace_writer_add_boundary(writer, &(TraceBoundary){function, role, GROUP_LOCK, lock.flags});
     const Role naming = probed->lock_names || role == ROLE_UNLOCK ? ROLE_OTHER : role;
     while (table->lock_roles->len <= id) {
         const guint at = table->lock_roles->len;
@@ -174,10 +175,11 @@ static uint16_t add_lock_boundary(ProbeTable *table, const ProbedFunction *probe
 static TracedProbe add_lock_function(ProbeTable *table, const ProbedFunction *probed,
                                      FunctionId function)
 {
-    TracedProbe traced = {add_lock_boundary(table, probed, function, probed->lock->role),
+    TracedProbe traced = {add_lock_boundary(table, probed, function, *probed->lock),
                           (uint8_t)probed->kind, NO_ID, .lock = probed->lock};
-    if (probed->lock->is_shared_if_second)
-        traced.shared_boundary = add_lock_boundary(table, probed, function, ROLE_LOCK_SHARED);
+    if (probed->lock->is_shared_by_argument)
+        traced.shared_boundary =
+            add_lock_boundary(table, probed, function, lock_function_shared(probed->lock));
     return traced;
 }
 

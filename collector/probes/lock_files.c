@@ -82,12 +82,17 @@ static bool apply_return(LockFunction *function, const char *word)
 static bool apply_word(LockFunction *function, const char *word)
 {
     const bool is_shared = g_str_equal(word, "shared"), is_indirect = g_str_equal(word, "indirect");
-    if (is_shared && function->role == ROLE_LOCK && !function->is_shared_if_second)
-        function->role = ROLE_LOCK_SHARED;
-    else if (is_shared && function->flags & BOUNDARY_TAKES_EXCLUSIVE)
-        function->flags ^= BOUNDARY_TAKES_EXCLUSIVE | BOUNDARY_TAKES_SHARED;
-    else if (g_str_equal(word, "shared-if-second") && function->role == ROLE_LOCK)
-        function->is_shared_if_second = true;
+    const bool may_share =
+        (function->role == ROLE_LOCK || function->flags & BOUNDARY_TAKES_EXCLUSIVE) &&
+        !function->is_shared_by_argument;
+    if (g_str_equal(word, "shared-unless-fourth") && may_share &&
+        function->kind == PROBE_lock_call) {
+        function->kind = PROBE_fourth_mode_lock_call;
+        function->is_shared_by_argument = true;
+    } else if (is_shared && may_share)
+        *function = lock_function_shared(function);
+    else if (g_str_equal(word, "shared-if-second") && may_share)
+        function->is_shared_by_argument = true;
     else if (is_indirect && function->kind == PROBE_lock_call)
         function->kind = PROBE_indirect_lock_call;
     else if (is_indirect && function->kind == PROBE_lock_event && function->role != ROLE_OTHER)

@@ -15,6 +15,7 @@ static const TlsFunction OPENSSL[] = {
     {"SSL_read_early_data", PROBE_openssl_read_ex},
     {"SSL_write", PROBE_openssl_write},
     {"SSL_write_ex", PROBE_openssl_write_ex},
+    {"SSL_write_ex2", PROBE_openssl_write_ex2}, /* since OpenSSL 3.3, SSL_write_ex jumps to it */
     {"SSL_write_early_data", PROBE_openssl_write_ex},
     {"SSL_sendfile", PROBE_tls_sendfile},
     {"SSL_do_handshake", PROBE_openssl_other},

@@ -228,7 +228,7 @@ void probed_calls_note_argument(ProbedCalls *calls, const Slot *slot)
 static void describe_lock_call(const ProbedCalls *calls, const Slot *slot, const TracedProbe *probe,
                                TraceEvent *event)
 {
-    if (probe->lock->is_shared_if_second && slot->boundary & 1)
+    if (probe->lock->is_shared_by_argument && slot->boundary & 1)
         event->boundary = probe->shared_boundary;
     if (probe->kind == PROBE_condition_wait)
         event->value =

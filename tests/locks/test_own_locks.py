@@ -162,7 +162,16 @@ def test_abseils_waits_do_not_hold_the_mutex(abseil, tmp_path, way, acquired, li
     lock = table_mutex(locks)
     assert (lock["acquired"], lock["retaken"], lock["contended"]) == (acquired, 1, 0)
     assert 0 < lock["max_hold_ns"] < HOLD_NS
-    assert link in links(members, reasons)
+    former_names = {"LockWhenCommon": "LockWhen", "unlock": "Unlock"}
+    assert link in [tuple(former_names.get(name, name) for name in pair)
+                    for pair in links(members, reasons)]
+
+
+def test_abseils_wait_to_read_takes_the_mutex_for_reading(abseil, tmp_path):
+    locks, = ask(tmp_path, [abseil, "read-when"], "locks")
+    lock = table_mutex(locks)
+    assert (lock["acquired"], lock["retaken"]) == (3, 1)
+    assert lock["max_hold_ns"] >= HOLD_NS
 
 
 @pytest.mark.parametrize("flags", [("--no-default-locks",), ("--watch", "thread")])

@@ -63,6 +63,16 @@ APART void consume(const std::string &way)
     table_mutex.Unlock();
 }
 
+// A second reader gets in at once, and does not end the first one's hold.
+APART void read_when_full()
+{
+    has_begun = true;
+    table_mutex.ReaderLockWhen(absl::Condition(&is_full));
+    std::thread(read_table).join();
+    absl::SleepFor(HOLD);
+    table_mutex.ReaderUnlock();
+}
+
 APART void produce()
 {
     hold_a_while();
@@ -78,7 +88,7 @@ int main(int, char **argv)
         readers();
         return 0;
     }
-    std::thread consumer(consume, way);
+    std::thread consumer([&] { way == "read-when" ? read_when_full() : consume(way); });
     produce();
     consumer.join();
 }
