@@ -1,11 +1,13 @@
 # usage: source ice [GRAPH]
 # Keep Ice's requests, without the run time's housekeeping.
-local PLAIN STEPS PATHS REQUESTS LAYERS WAKING CHORES
+local PLAIN STEPS PATHS REQUESTS LAYERS WAKING CHORES GLUE
 copy ${1:-G} PLAIN; unfuse PLAIN
 
 # A request is sent, dispatched, answered and completed, perhaps each on another thread.
+# Ice 3.8 dispatches in ServantManager, and answers in a function that has no symbol.
 put IceInternal::OutgoingAsync::invokeRemote PLAIN STEPS
 put IceInternal::Incoming::invoke PLAIN STEPS
+put IceInternal::ServantManager::dispatch PLAIN STEPS
 put IceInternal::IncomingBase::response PLAIN STEPS
 put IceInternal::OutgoingAsync::response PLAIN STEPS
 
@@ -22,6 +24,7 @@ forward REQUESTS PLAIN
 
 # Finding a connection, or making one.
 put *::_getRequestHandler REQUESTS CHORES
+put IceInternal::RoutableReference::* REQUESTS CHORES
 forward CHORES PLAIN
 exclude CHORES REQUESTS
 keep REQUESTS ${1:-G}
@@ -34,6 +37,9 @@ put IceUtil::* REQUESTS LAYERS
 put libIce*::* REQUESTS LAYERS
 put *::_iceI_* REQUESTS LAYERS
 put *::_iceD* REQUESTS LAYERS
+put IceInternal::ServantManager::dispatch REQUESTS GLUE
+forwN 1 GLUE REQUESTS
+put *::dispatch GLUE LAYERS
 put ::pthread_mutex_* REQUESTS LAYERS
 exclude STEPS LAYERS
 abstract LAYERS ${1:-G}

@@ -175,6 +175,8 @@ def program(_folder, command, *arguments, under=(), **options):
     return _serving(port, *under, *command, port, *arguments, **options)
 
 
+# What the Ice samples link with: the first for Ice 3.7, and the second since 3.8.
+ICE_LIBRARY = "libIce++11" if Path("/usr/lib/x86_64-linux-gnu/libIce++11.so").exists() else "libIce"
 OMNIORB_POOL = ("-ORBthreadPerConnectionPolicy", 0)
 
 

@@ -36,7 +36,8 @@ def ending(counts, *names):
 
 
 def check_ice(server, client):
-    steps = "IceInternal::Incoming::invoke", "IceInternal::IncomingBase::response"
+    steps = (("IceInternal::Incoming::invoke", "IceInternal::IncomingBase::response")
+             if servers.ICE_LIBRARY == "libIce++11" else ("IceInternal::ServantManager::dispatch",))
     assert ending(server, *steps) == CALLS + 1 <= ending(server, *steps, "send")
     assert ending(server, steps[0], "HelloI::quit") == 1
     assert all(path[0].startswith("Ice::ConnectionI::") for path in server)
@@ -93,7 +94,8 @@ def test_linked_threads_change_nothing(recorded):
 
 def test_nostartup_leaves_a_real_server_its_requests(recorded):
     name, server, _ = recorded
-    setup = {"ice": "Ice::createProperties", "zeromq": "zmq_ctx_new"}[name]
+    reading = "createProperties" if servers.ICE_LIBRARY == "libIce++11" else "Properties::loadArgs"
+    setup = {"ice": f"Ice::{reading}", "zeromq": "zmq_ctx_new"}[name]
     whole, rest = folded(server), folded(server, "source nostartup")
     assert any(setup in stack for stack in whole) and not any(setup in stack for stack in rest)
     sends = [stack for stack in whole if stack.endswith(";send")]

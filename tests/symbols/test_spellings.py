@@ -6,6 +6,7 @@ import string
 import pytest
 
 from harness import BUILD, run
+from servers import ICE_LIBRARY
 from symbols.places import LIBRARIES, PROGRAMS, places, symbols
 from symbols.test_names import function
 from tests.graphsh.inputs import outline, spell_trace
@@ -127,7 +128,7 @@ def assert_one_name_each(path, folder, *flags):
     assert names(name.removeprefix("::") for name in wanted) == wanted
 
 
-@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so", "libIce++11.so"])
+@pytest.mark.parametrize("library", ["libstdc++.so.6", "libomniORB4.so", f"{ICE_LIBRARY}.so"])
 def test_tools_agree_on_every_function_of_a_library(library, tmp_path):
     assert_one_name_each(LIBRARIES / library, tmp_path, "--dynamic")
 

@@ -7,7 +7,7 @@ import servers
 from bench.measure import check_lossless, print_table
 
 REQUESTS = 1_000
-SERVERS = {"omniORB": ("hello", "libomniORB4"), "Ice": ("ice", "libIce++11"),
+SERVERS = {"omniORB": ("hello", "libomniORB4"), "Ice": ("ice", servers.ICE_LIBRARY),
            "libzmq": ("zeromq", "libzmq")}
 
 
