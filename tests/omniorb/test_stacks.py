@@ -1,6 +1,7 @@
 """The recorder's stacks of a real ORB, against gdb's at the same calls of the same run."""
 
 import collections
+import functools
 import itertools
 import json
 import os
@@ -17,8 +18,6 @@ RUNTIME = ("libc.so.6", "ld-linux-x86-64.so.2")
 ORB = str(Path("/usr/lib/x86_64-linux-gnu/libomniORB4.so").resolve())
 SERVER = BUILD / "samples/hello-server"
 REQUESTS = 3
-# gdb cannot tell whose a stripped cold part is. This one is the handler that ends a connection.
-COLD_PARTS = {("omni::giopRendezvouser::execute", "libomniORB4::fn_")}
 
 
 def shown_name(name, module):
@@ -29,11 +28,13 @@ def shown_name(name, module):
 
 
 def stack_by_gdb(call):
-    """With one node for what libc runs outside main or a thread's start routine."""
+    """Pairs of a name and a return address, which counts from the ORB's start. It has one node for
+    what libc runs outside main or a thread's start routine."""
     frames = [frame for frame in reversed(call["callers"]) if frame[1] != "libheddle.so"]
     root = "::pthread_start_thread" if frames[1][0] == "start_thread" else "::__libc_start_main"
     own = itertools.dropwhile(lambda frame: frame[0] == "_start" or frame[1] in RUNTIME, frames)
-    return [root, *(shown_name(*frame) for frame in own), f"::{call['name']}"]
+    return [(root, None), *((shown_name(name, module), address) for name, module, address in own),
+            (f"::{call['name']}", None)]
 
 
 def alias_pairs(library):
@@ -43,6 +44,22 @@ def alias_pairs(library):
     for address, name in re.findall(r"^(\w+) [TW] (.*)", listing, re.MULTILINE):
         at_address[address].add(shown_name(name, library))
     return {pair for names in at_address.values() for pair in itertools.permutations(names, 2)}
+
+
+@functools.cache
+def is_in_cold_part(address, function):
+    """gdb cannot tell whose a stripped cold part is. It has its own FDE, which its function jumps
+    into. Which exception handlers run, and so which cold parts, depends on the schedule."""
+    frames = run("readelf", "--debug-dump=frames,no-follow-links", ORB).stdout
+    fdes = [range(int(start, 16), int(end, 16))
+            for start, end in re.findall(r"pc=(\w+)\.\.(\w+)", frames)]
+    [part] = [fde for fde in fdes if address - 1 in fde]
+    listing = run("nm", "--dynamic", "--demangle", "--print-size", ORB).stdout
+    symbols = re.findall(r"^(\w+) (\w+) [TW] (.*)", listing, re.MULTILINE)
+    code = "".join(run("objdump", "--disassemble", f"--start-address=0x{start}",
+                       f"--stop-address={int(start, 16) + int(size, 16)}", ORB).stdout
+                   for start, size, name in symbols if shown_name(name, ORB) == function)
+    return any(int(target, 16) in part for target in re.findall(r"\tj\w+ +([0-9a-f]+) <", code))
 
 
 def stack_by_heddle(call):
@@ -88,15 +105,17 @@ def test_every_stack_is_whole_and_agrees_with_gdb(tmp_path, trace, thread_per_co
 
     ours = by_thread(calls, stack_by_heddle)
     theirs = by_thread(json.loads(log.read_text()), stack_by_gdb)
-    replies = [stack for stacks in theirs.values() for stack in stacks if stack[-1] == "::send"]
-    assert len(replies) > REQUESTS
+    all_names = [[name for name, _ in stack] for stacks in theirs.values() for stack in stacks]
+    assert sum(names[-1] == "::send" for names in all_names) > REQUESTS
     assert ours.keys() == theirs.keys()
-    aliases = alias_pairs(ORB) | COLD_PARTS
-    seen_calling = {pair for stacks in theirs.values() for stack in stacks
-                    for pair in itertools.pairwise(stack[:-1])}
+    aliases = alias_pairs(ORB)
+    seen_calling = {pair for names in all_names for pair in itertools.pairwise(names[:-1])}
     for tid in theirs:
         for our_stack, their_stack in zip(ours[tid], theirs[tid], strict=True):
-            our_stack = without_tail_callers(our_stack, their_stack, seen_calling)
-            differences = {(our, their) for our, their
-                           in itertools.zip_longest(our_stack, their_stack) if our != their}
-            assert differences <= aliases, f"\n{our_stack}\n{their_stack}"
+            our_stack = without_tail_callers(our_stack, [name for name, _ in their_stack],
+                                             seen_calling)
+            assert len(our_stack) == len(their_stack) and all(
+                our == their or (our, their) in aliases
+                or their == "libomniORB4::fn_" and is_in_cold_part(address, our)
+                for our, (their, address) in zip(our_stack, their_stack)
+            ), f"\n{our_stack}\n{their_stack}"
