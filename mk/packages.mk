@@ -32,6 +32,8 @@ PACKAGES_test += $(PACKAGES_middleware) $(PACKAGES_browser)
 PACKAGES_test += golang-go lld llvm
 # A Go server that nobody here wrote.
 PACKAGES_test += etcd-server
+# For LLVM's unwinder, whose own package is named after its version.
+PACKAGES_test += libc++1
 # For a static program on another libc.
 PACKAGES_test += musl-tools
 # To see that no BPF program stays behind, and for a stripped static server.

@@ -35,13 +35,16 @@ echo "Installing Debian packages: $*" >&2
 # One unreachable third-party source fails the update, though Debian's own lists may be fine.
 as_root apt-get update -qq || true
 
-# Since Graphviz 13, the layout that keeps given positions is in a package of its own.
-case " $* " in
-*" libgraphviz-dev "*)
-    # shellcheck disable=SC2046 # a list of words
-    set -- "$@" $(apt-cache pkgnames libgvplugin-neato-layout)
-    ;;
-esac
+# Later releases have split these off, and nothing depends on them: Graphviz's layout that keeps
+# given positions, and LLVM's unwinder.
+for split in libgraphviz-dev:libgvplugin-neato-layout libc++1:llvm-libunwind1; do
+    case " $* " in
+    *" ${split%:*} "*)
+        # shellcheck disable=SC2046 # a list of words
+        set -- "$@" $(apt-cache pkgnames "${split#*:}")
+        ;;
+    esac
+done
 
 # Debian starts and enables a server as it is installed. The tests run their own copies, so offline
 # mode holds back the start, and what became enabled is disabled again.

@@ -19,6 +19,8 @@ GRAPHSH = BUILD / "bin/graphsh"
 VIZ = BUILD / "bin/heddle-viz"
 SHIM = BUILD / "lib/libheddle.so"
 TIMEOUT_S = 60
+# Newer releases of Go compile their standard library, and their tools, when these are first used.
+BUILD_TIMEOUT_S = 240
 WITHOUT_BPF = "setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin"
 PORTS = range(61000, 65536)  # above Linux's default ip_local_port_range
 
@@ -131,7 +133,7 @@ def compile_program(source, output, *flags):
     for line in lines or [DEFAULT_BUILD_LINES[source.suffix]]:
         words = [word.replace("$SRC", str(source)).replace("$OUT", str(output))
                  for word in line.split()]
-        run(*words, *flags)
+        run(*words, *flags, timeout=BUILD_TIMEOUT_S)
     return output
 
 

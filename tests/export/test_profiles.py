@@ -21,7 +21,7 @@ SAMPLES = """
 
 def pprof(path, *flags):
     """What real pprof says. It has nothing to complain of."""
-    result = harness.run("go", "tool", "pprof", *flags, path)
+    result = harness.run("go", "tool", "pprof", *flags, path, timeout=harness.BUILD_TIMEOUT_S)
     assert result.stderr == ""
     return result.stdout
 

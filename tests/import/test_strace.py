@@ -13,11 +13,17 @@ WRITE = " > /opt/lib/libc.so.6(__write+0x4f) [0xf838f]\n"
 def test_a_name_that_the_file_itself_refutes_is_dropped(sleeper, tmp_path):
     log = tmp_path / "strace.txt"
     harness.run("strace", "-k", "-f", "-e", "trace=write,read", "-o", log, sleeper)
-    assert "(neighbour+0x" in log.read_text()
-    tree = outline(log.read_text())
+    # With libunwind, strace gives a stripped function the name before it; with libdw, none.
+    start = int(re.search(r"(\w+) T neighbour", harness.run("nm", "-D", sleeper).stdout)[1], 16)
+    text = re.sub(r"\(\) \[(\w+)](?=\n.*\(work\+)",
+                  lambda frame: f"(neighbour+{int(frame[1], 16) - start:#x}) [{frame[1]}]",
+                  log.read_text())
+    assert "(neighbour+0x" in text
+    tree = outline(text)
+    assert tree == outline(log.read_text())
     assert tree[tree.index("::pthread_start_thread"):] == [
         "::pthread_start_thread", "  ::work", "    sleeper::??", "      ::write", "    ::read"]
-    assert warnings(log.read_text()) == ""
+    assert warnings(text) == ""
 
 
 def test_without_the_file_far_offsets_are_no_names_and_a_note_says_so():

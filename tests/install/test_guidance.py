@@ -86,7 +86,7 @@ def test_a_man_page_has_all_the_words_and_code_of_its_page_of_the_manual(page, s
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_man_page_has_a_name_line_and_no_markdown_left(page):
-    assert f"NAME\n       {page[:-2]} - " in man(page)
+    assert re.search(rf"^NAME\n +{page[:-2]} - ", man(page), re.MULTILINE)
     assert not re.search(r"\]\(|^ *\| |^ *: |^ *##? [A-Z]|^ *@(doc|help)", man(page), re.MULTILINE)
 
 

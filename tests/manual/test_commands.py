@@ -46,8 +46,12 @@ def test_the_readme_s_picture_is_the_page_of_its_command():
 
 
 def test_the_tutorial_prints_what_it_shows_and_finds_its_answer(tmp_path):
+    # Other builds inline other functions, and so differ in the frames that lack a symbol or a call.
+    is_the_same_redis = " v=7.0." in harness.run("redis-server", "--version").stdout
     for step, output in run_tutorial(tmp_path):
-        assert words_in(step.shown) <= words_in(output.splitlines()), step.command
+        shown = [line for line in step.shown
+                 if is_the_same_redis or not re.search(r"aeMain|::fn_|\[recovered]", line)]
+        assert words_in(shown) <= words_in(output.splitlines()), step.command
     assert Page(tmp_path / "figure.svg").has_in_order("::setCommand", "fdatasync", "write 5 B")
 
 

@@ -23,6 +23,8 @@ NODE = """require("https").get(process.argv[1], {rejectUnauthorized: false},
                                page => page.pipe(process.stdout))"""
 NODE_ADVICE = ("to name JavaScript functions, start node with --perf-basic-prof"
                " --interpreted-frames-native-stack")
+NODE_RING = ("/usr/bin/node has set up io_uring, and what it reads, writes or waits for through"
+             " that is not seen")
 CLIENTS = {"curl": ("curl", "-sSk"), "python": ("/usr/bin/python3", "-I", "-c", PYTHON),
            "node": ("node", "-e", NODE)}
 
@@ -33,6 +35,13 @@ def stage():
         yield Stage(Path(folder), verifies=False)
 
 
+def notes_on_node():
+    """Newer releases of libuv make their changes to an epoll set through io_uring."""
+    calls = harness.run("strace", "-f", "-z", "-e", "trace=io_uring_setup", "node", "-e", "0",
+                        env={"PATH": os.defpath}).stderr
+    return [NODE_RING] * ("io_uring_setup(" in calls) + [NODE_ADVICE]
+
+
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_client_fetches_the_same_page_and_its_request_is_seen(name, stage):
     with servers.nginx(stage.folder, tls=servers.certificate(stage.folder)) as server:
@@ -40,7 +49,7 @@ def test_a_client_fetches_the_same_page_and_its_request_is_seen(name, stage):
         done = stage.run(*CLIENTS[name], f"https://127.0.0.1:{server.port}/page",
                          env={"PATH": os.defpath})
     notes = [note["text"] for note in harness.info(stage.trace)["notes"]]
-    assert notes == ([NODE_ADVICE] if name == "node" else [])
+    assert notes == (notes_on_node() if name == "node" else [])
     assert (done.stdout, done.stderr) == (PAGE, "".join(f"heddle: {note}\n" for note in notes))
     assert [message["operation"] or message["status"] for message in harness.messages(stage.trace)
             if message["kind"] != "control"] == ["GET", "200"]

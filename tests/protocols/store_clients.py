@@ -14,6 +14,7 @@ import pymysql
 
 import servers
 from harness import TIMEOUT_S, run
+from mariadb_client import QuietConnection
 from protocols.store_bytes import binary
 
 
@@ -100,8 +101,7 @@ def run_prepared_statements(port):
 def use_mariadb(port, folder):
     (folder / "prices").write_text("".join(f"{price}\n" for price in range(20000)))
     flags = pymysql.constants.CLIENT.MULTI_STATEMENTS
-    with pymysql.connect(host="127.0.0.1", port=port, user="root", database="shop", autocommit=None,
-                         local_infile=True, client_flag=flags) as connection:
+    with QuietConnection(port, local_infile=True, client_flag=flags) as connection:
         cursor = connection.cursor()
         cursor.execute("LOAD DATA LOCAL INFILE %s INTO TABLE items (price)", str(folder / "prices"))
         cursor.execute("/* secret */ SELECT * FROM items LIMIT 600; DO 1; SELECT 'secret'")

@@ -95,6 +95,7 @@ def pgbench(folder, enter):
 def mariadb_slap(folder, enter):
     server = enter(servers.mariadb(folder))
     return Load(server, ("mariadb-slap", "--no-defaults", "-h", "127.0.0.1", "-P", server.port,
+                         "--skip-ssl",  # the default until 11.4
                          "--create-schema=shop", "-c", 2, f"--number-of-queries={FOR_EVER}",
                          "--delimiter=;", "--query=SELECT repeat('v', 1500);DO 1"),
                 {"SELECT": "OK", "DO": "OK"}, 1)

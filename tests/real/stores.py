@@ -8,6 +8,7 @@ import psycopg
 import pymysql
 
 import servers
+from mariadb_client import QuietConnection
 from real import checks
 from real.rig import simple_rig
 from real.truth import Call
@@ -106,9 +107,7 @@ class MariadbClient(SqlClient):
     tls = None
 
     def __init__(self, port):
-        # Any other value of autocommit may cost a statement.
-        self.connection = pymysql.connect(host="127.0.0.1", port=port, user="root",
-                                          database="shop", autocommit=None, ssl=self.tls)
+        self.connection = QuietConnection(port, ssl=self.tls)
         self.ports = port, self.connection._sock.getsockname()[1]
 
     def status_of(self, statement):

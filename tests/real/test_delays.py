@@ -1,6 +1,7 @@
 """One `heddle explain --slowest` names a delay that is planted in nginx, gunicorn and Redis."""
 
 import re
+import sys
 
 import pytest
 
@@ -20,7 +21,9 @@ def tiers(tmp_path_factory):
 
 @pytest.mark.parametrize("delay, said, drawn", [
     ("sleep", r"asleep in gunicorn \(.*clock_nanosleep under visits", "clock_nanosleep"),
-    ("lock", r"waiting for a lock in gunicorn \(.*held by t\d", "sem_wait"),
+    # Since Python 3.13, a free threading.Lock is taken without a call, so only the wait is seen.
+    ("lock", r"waiting for a lock in gunicorn \(.*held by t\d" if sys.version_info < (3, 13) else
+     r"queued in gunicorn \(.*under visits\.hold_lock, on t\d.* in sem_wait", "sem_wait"),
     # Those that wait for Redis meanwhile take as long.
     ("backend", r"(asleep|queued) in redis-server \(.*nanosleep under debugCommand", "redis"),
     # The loop is named by its Python function, or by the C function that samples found under it.

@@ -70,8 +70,11 @@ def test_a_ring_shrinks_when_its_thread_idles_and_grows_again(crowd, trace):
 
 @pytest.mark.parametrize("limit", ["--as", "--data"])
 def test_busy_threads_leave_the_program_its_limit_on_memory(crowd, trace, limit):
+    with harness.started(crowd, stdin=PIPE, stdout=PIPE) as alone:
+        tell(alone, "start 100 0")
+        free = 64 * MB - status_number(alone.pid, "VmSize") * 1024
     with recorded(trace, "prlimit", f"{limit}={64 * MB}", crowd) as (process, _):
-        tell(process, "start 100 2000", f"malloc {50 * MB} 0")
+        tell(process, "start 100 2000", f"malloc {free - 5 * MB} 0")
     check_locks(trace, 100 * 2000)
 
 

@@ -154,7 +154,9 @@ def test_mosquitto(stage):
         harness.run("mosquitto_pub", *topic, "-l", input=messages)
         assert harness.run(*subscribe, "-C", stage.rounds).stdout == messages
         summary = stage.stop(server)
-    assert summary["boundaries"]["::write"] >= 2 * stage.rounds
+    # Which of the two calls it makes depends on its release.
+    assert max(summary["boundaries"].get(call, 0) for call in ("::write", "::send")) >= (
+        2 * stage.rounds)
 
 
 def test_threaded_python(stage):

@@ -114,7 +114,9 @@ def test_code_at_a_reused_address_never_gets_another_functions_name(tmp_path, tr
 
 
 def test_a_java_handler_is_on_its_page_and_outlasts_the_filter(tmp_path, trace, classes):
-    attach_and_visit(tmp_path, trace, [*JAVA, FRAME_POINTERS, "-cp", classes, "Shop"],
+    # Else a typical request of some JDKs mostly waits for the JDK's own methods to be compiled.
+    only_shop = "-XX:CompileCommand=compileonly,Shop*::*"
+    attach_and_visit(tmp_path, trace, [*JAVA, only_shop, FRAME_POINTERS, "-cp", classes, "Shop"],
                      after=ask_for_map)
     assert is_on_page(trace, "Shop$Checkout.handle")
     kept = functions(trace, "source java")

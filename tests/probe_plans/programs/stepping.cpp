@@ -110,6 +110,7 @@ extern "C" int compare_steps(long (*run)(), void (*apply)())
 extern "C" int throw_from_each_step(long (*run)(long), void (*apply)())
 {
     apply();
+    run(1); // binds the PLT, so that every later run takes the same steps
     handle_steps();
     long caught = 0;
     for (throw_at = 1; throw_at == caught + 1; throw_at++) {

@@ -17,9 +17,9 @@ class OldProtocol(TBinaryProtocol.TBinaryProtocol):
         super().__init__(transport, strictWrite=False)
 
     def readMessageBegin(self):
-        """The library leaves this protocol's method names as bytes, which it cannot dispatch."""
+        """Older releases leave this protocol's method names as bytes, and cannot dispatch them."""
         name, *rest = super().readMessageBegin()
-        return name.decode(), *rest
+        return name if isinstance(name, str) else name.decode(), *rest
 
 
 PROTOCOLS = {"strict": TBinaryProtocol.TBinaryProtocol, "old": OldProtocol,

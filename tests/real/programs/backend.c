@@ -24,9 +24,13 @@ enum { HEAD_BYTES = 2048, BODY_BYTES = 100 };
 static int log_file;
 static useconds_t reply_delay_us, body_delay_us;
 static bool through_stdio;
+/* Since glibc 2.37, dprintf bypasses stdio's streams, and Heddle is known not to see it. */
+static __thread FILE *stream;
 
 static bool put(int connection, const char *text)
 {
+    if (stream)
+        return fputs(text, stream) >= 0 && fflush(stream) == 0;
     if (through_stdio)
         return dprintf(connection, "%s", text) > 0;
     return send(connection, text, strlen(text), MSG_NOSIGNAL) > 0;
@@ -68,6 +72,8 @@ static void *serve(void *argument)
     struct sockaddr_in peer = {0};
     getpeername(connection, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
     setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (through_stdio && __GLIBC_PREREQ(2, 37))
+        stream = fdopen(connection, "w");
     char head[HEAD_BYTES];
     char path[64];
     while (read_request(connection, head) && sscanf(head, "%*s %63s", path) == 1) {
@@ -75,7 +81,7 @@ static void *serve(void *argument)
         if (!reply(connection) || strcasestr(head, "Connection: close"))
             break;
     }
-    close(connection);
+    stream ? fclose(stream) : close(connection);
     return NULL;
 }
 
