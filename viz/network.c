@@ -30,12 +30,17 @@ static int *find_entrances(const View *view)
     return entrances;
 }
 
+/* An invisible edge, which puts one box in a later layer than another. */
+static void add_prop(Drawing *drawing, int earlier, int later)
+{
+    drawing_set(agedge(drawing->graph, drawing->nodes[earlier], drawing->nodes[later], NULL, true),
+                "style", "invis");
+}
+
 /* Keeps a frame's entrance in its first layer, so that arrows from outside pass no other box. */
 static void lay_backward(Drawing *drawing, const Arrow *arrow, Agedge_t *edge)
 {
-    Agedge_t *prop =
-        agedge(drawing->graph, drawing->nodes[arrow->to], drawing->nodes[arrow->from], NULL, true);
-    drawing_set(prop, "style", "invis");
+    add_prop(drawing, arrow->to, arrow->from);
     drawing_set(edge, "constraint", "false");
 }
 
@@ -66,6 +71,27 @@ static void add_arrows(Drawing *drawing)
             int layers = MIN((int)sqrt(leaves[arrow->from]), MAX_LEAF_LAYERS);
             drawing_setf(edge, "minlen", "%d", 1 + placed[arrow->from]++ % layers);
         }
+    }
+}
+
+/* Boxes that no arrow touches would all lie in the first layer: stack those of each frame. */
+static void stack_lone_boxes(Drawing *drawing)
+{
+    const View *view = drawing->view;
+    g_autofree bool *has_arrow = g_new0(bool, (size_t)view->box_count);
+    for (int i = 0; i < view->arrow_count; i++)
+        has_arrow[view->arrows[i].from] = has_arrow[view->arrows[i].to] = true;
+    g_autofree int *lone = g_new(int, (size_t)view->box_count);
+    for (int frame = 0; frame < view->frame_count; frame++) {
+        int count = 0;
+        for (int i = 0; i < view->box_count; i++)
+            if (!has_arrow[i] && view->boxes[i].frame == frame)
+                lone[count++] = i;
+        if (count <= MAX_LEAVES_IN_ONE_LAYER)
+            continue;
+        const int columns = (int)ceil(sqrt(count / 2.0));
+        for (int i = columns; i < count; i++)
+            add_prop(drawing, lone[i - columns], lone[i]);
     }
 }
 
@@ -134,6 +160,7 @@ bool layout_network(Drawing *drawing, GError **error)
 {
     g_autofree Agraph_t **clusters = add_frames(drawing);
     add_arrows(drawing);
+    stack_lone_boxes(drawing);
     set_spacing(drawing);
     /* The pack attribute would place unconnected parts better, but loses arrow labels. */
     /* Unbounded, the last refinements of a dense graph take minutes. */

@@ -145,7 +145,7 @@ static PartId untraced_node(const Counter *counter, EndId id, PartId near)
                                          .loose_key = key_add_text(contact->key, peer.generic_name),
                                          .generic_name = peer.generic_name,
                                          .is_untraced = true,
-                                         .is_client = !use->spoke_first});
+                                         .is_client = peer_is_client(end, use->spoke_first)});
         id_table_set(counter->peers, key, key_add_text(0, host), use->peer);
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_INSTANCES] = 1;
         map_part(map, PART_NODE, use->peer)->figures[FIGURE_CONNECTIONS] = 0;

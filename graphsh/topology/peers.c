@@ -36,9 +36,19 @@ static Peer describe_internet(const End *end, bool spoke_first)
                   address_is_local(with_port)};
 }
 
+static bool is_internet(const End *end)
+{
+    return (end->kind == CHANNEL_TCP || end->kind == CHANNEL_UDP) && *end->remote;
+}
+
+bool peer_is_client(const End *end, bool spoke_first)
+{
+    return is_internet(end) ? !is_server(end, spoke_first) : !spoke_first;
+}
+
 Peer peer_describe(const End *end, bool spoke_first, const char *process)
 {
-    if ((end->kind == CHANNEL_TCP || end->kind == CHANNEL_UDP) && *end->remote)
+    if (is_internet(end))
         return describe_internet(end, spoke_first);
     const bool is_called = end->opening == OPENED_BY_ACCEPT ||
                            (end->opening == OPENED_UNSEEN && !spoke_first && *end->local);

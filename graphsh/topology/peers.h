@@ -12,5 +12,6 @@ typedef struct {
 /* `spoke_first` is whether the first bytes through the end were sent rather than received, and
  * `process` is the name of its user. */
 Peer peer_describe(const End *end, bool spoke_first, const char *process);
+bool peer_is_client(const End *end, bool spoke_first);
 void peer_clear(Peer *peer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Peer, peer_clear)

@@ -142,3 +142,21 @@ def test_a_frames_label_gives_way_to_an_arrow(tmp_path):
     assert len(arrows) == 2
     for _, _, arrow in arrows:
         assert not left < arrow.bounds[0] < left + 5 * len("the frame")
+
+
+def test_boxes_without_arrows_are_stacked_and_do_not_widen_their_frame(tmp_path):
+    boxes = [{"label": f"thread {index}", "frame": 0} for index in range(10)]
+    draw({"layout": "network", "title": "t", "frames": [{"label": "the frame", "within": -1}],
+          "boxes": boxes, "arrows": [{"from": 0, "to": 1}]}, picture := tmp_path / "map.svg")
+    svg = Svg(picture)
+    assert len(svg.arrows) == 1 and len({box.bounds[1] for box in svg.boxes}) == 4
+
+
+def test_a_backend_is_drawn_below_its_caller_though_an_attach_first_saw_its_reply(trace, tmp_path):
+    made = Trace()
+    upstream = made.descriptor("tcp", "10.0.0.1:41000", "10.0.0.9:80")
+    made.recv("", 10, upstream, 7)
+    made.send("", 20, upstream, 5)
+    harness.graphsh(made.save(trace), "-e", f"render G {tmp_path}/map.svg --view topology")
+    boxes = sorted(Svg(tmp_path / "map.svg").boxes, key=lambda box: box.bounds[1])
+    assert [box.label for box in boxes] == ["made-up", "untraced"]
