@@ -89,10 +89,13 @@ static void note_write(LoopLearner *learner, CallIndex at)
         learner->has_input = false;
 }
 
-/* Whoever ends a wait may be giving work, but a poll only says where to look for some. */
+/* Whoever ends a wait may be giving work, but a poll only says where to look for some. Of a wait
+ * that an attach found, the trace shows neither who ended it nor its mutex. */
 static bool gives_work(const Evidence *evidence, CallIndex wait)
 {
-    return causes_find(evidence->causes, evidence->calls->all[wait].id).cause != NO_ID;
+    const TreeCall call = thread_calls_get(evidence->calls, wait);
+    return (call.flags & CALL_FOUND && call.role != ROLE_POLL) ||
+           causes_find(evidence->causes, evidence->calls->all[wait].id).cause != NO_ID;
 }
 
 static void note_call(LoopLearner *learner, CallIndex at)

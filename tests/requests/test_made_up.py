@@ -242,3 +242,33 @@ def test_a_thread_that_comes_round_for_more_has_finished_with_the_request(trace,
     [requests] = harness.graphsh_json(path, "requests")
     names = Followed([path], requests[0]).names
     assert [name for name in names if name in ("ask", "parse", "give")] == kept.split()
+
+
+def test_a_job_that_ends_a_wait_which_an_attach_found_casts_no_doubt_on_later_jobs(trace):
+    """Threads 0 and 1 each have a worker ask a backend, at the same time."""
+    server = Trace()
+    for front, worker in ((0, 2), (1, 3)):
+        client = server.descriptor("tcp", "127.0.0.1:80", f"127.0.0.1:4000{front}")
+        backend = server.descriptor("tcp", f"127.0.0.1:5000{front}", "127.0.0.1:90")
+        condition = LOCK + 64 * worker
+
+        def call(place, name, start, end, on, result=0, *, thread, **more):
+            server.call(server.same_stack(place, name), name, start, end, on, result, thread=thread,
+                        **more)
+
+        server.found("idle", "cond_wait", 10, 0, thread=worker)
+        for time in range(1000 + 20 * front, 5000, 1000):
+            call("serve", "recv", time, time + 1, client, 30, thread=front)
+            call("add", "lock", time + 2, time + 2, LOCK, thread=front)
+            call("add", "signal", time + 3, time + 3, condition, thread=front)
+            call("add", "unlock", time + 4, time + 4, LOCK, thread=front)
+            call("take", "unlock", time + 7, time + 7, LOCK, thread=worker)
+            call("fetch", "send", time + 100, time + 101, backend, 5, thread=worker)
+            call("fetch", "recv", time + 102, time + 200, backend, 5, thread=worker)
+            call("serve", "send", time + 300, time + 301, client, 40, thread=front)
+            call("take", "lock", time + 400, time + 400, LOCK, thread=worker)
+            call("take", "cond_wait", time + 401, time + 1006, condition, thread=worker,
+                 argument=LOCK)
+    [requests] = harness.graphsh_json(server.save(trace), "requests")
+    assert len(requests) == 8
+    assert [(request["threads"], request["doubts"]) for request in requests[2:]] == [(2, [])] * 6
