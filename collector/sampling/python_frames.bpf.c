@@ -117,7 +117,10 @@ static long add_step(uint32_t index, void *context __attribute__((unused)))
         added->frame = cpython_frame(&memory, step.frame);
         added->function = cpython_digest_function(&memory, &added->frame);
     }
-    return memory.failed;
+    /* The verifier wants proof that the result is 0 or 1, and clang takes that for granted. */
+    long is_over = memory.failed;
+    barrier_var(is_over);
+    return is_over & 1;
 }
 
 SEC("perf_event")
