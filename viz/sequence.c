@@ -135,6 +135,17 @@ static int share_width(LanePage *page, int room, WidthNeed need)
     return room;
 }
 
+/* An arrow within the last lane runs down a gap to the right of it. */
+static int most_width(const Chart *chart)
+{
+    const View *view = chart->view;
+    for (const Arrow *arrow = view->arrows; arrow < view->arrows + view->arrow_count; arrow++)
+        if (chart->steps[arrow->from].lane == chart->lane_count - 1 &&
+            chart->steps[arrow->to].lane == chart->lane_count - 1)
+            return MAX_WIDTH - LANE_GAP;
+    return MAX_WIDTH;
+}
+
 static void arrange_columns(LanePage *page)
 {
     const Chart *chart = page->chart;
@@ -145,12 +156,13 @@ static void arrange_columns(LanePage *page)
         page->columns[lane].end = box;
         measure_column(page, &page->columns[lane]);
     }
-    int room = MAX_WIDTH - page->margin - MAX(chart->lane_count - 1, 0) * LANE_GAP;
+    const int most = most_width(chart);
+    int room = most - page->margin - MAX(chart->lane_count - 1, 0) * LANE_GAP;
     for (WidthNeed need = 0; need < NEEDS; need++)
         room = share_width(page, room, need);
-    const int used = MAX_WIDTH - room;
-    page->width = CLAMP(MAX(MAX(used, chart_head_width(chart)), chart_foot_width(chart)), MIN_WIDTH,
-                        MAX_WIDTH);
+    const int used = most - room;
+    page->width =
+        CLAMP(MAX(MAX(used, chart_head_width(chart)), chart_foot_width(chart)), MIN_WIDTH, most);
     int inside = 0;
     for (int lane = 0; lane < chart->lane_count; lane++)
         inside += !chart->lanes[lane].outside;
