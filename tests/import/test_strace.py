@@ -15,7 +15,7 @@ def test_a_name_that_the_file_itself_refutes_is_dropped(sleeper, tmp_path):
     harness.run("strace", "-k", "-f", "-e", "trace=write,read", "-o", log, sleeper)
     # With libunwind, strace gives a stripped function the name before it; with libdw, none.
     start = int(re.search(r"(\w+) T neighbour", harness.run("nm", "-D", sleeper).stdout)[1], 16)
-    text = re.sub(r"\(\) \[(\w+)](?=\n.*\(work\+)",
+    text = re.sub(r"\((?:\+0x0)?\) \[(\w+)](?=\n.*\(work\+)",
                   lambda frame: f"(neighbour+{int(frame[1], 16) - start:#x}) [{frame[1]}]",
                   log.read_text())
     assert "(neighbour+0x" in text
