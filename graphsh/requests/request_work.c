@@ -323,20 +323,26 @@ static void load_request(WorkFinder *finder, const RequestLists *lists)
 }
 
 /* A thread that slept on its way from a batch had one of its requests in hand. That may be any
- * that is not known to have been served elsewhere. */
+ * that is not known to have been served elsewhere. So a shared segment with a sleep is some one
+ * request's, and may not be this one's if that has another. */
 static void doubt_if_slept_unshown(WorkFinder *finder)
 {
     bool is_served = locked_jobs_of_request(finder->segments->jobs, finder->id) != NULL;
-    bool has_unshown = false;
+    bool has_unshown = false, shares_sleep = false;
+    uint32_t sleeps = 0;
     for (uint32_t slot = 0; slot < finder->own_count; slot++) {
         const LabelledSegment *own = &finder->own[slot];
         const Segment *segment = segment_at(finder, slot);
-        is_served |= own->is_kept && (segment->has_sleep || has_sure_function(finder, slot));
+        const bool slept = own->is_kept && segment->has_sleep;
+        const bool is_of_batch = own->shared && own->shared->given == NO_ID;
+        sleeps += slept;
+        shares_sleep |= slept && is_of_batch;
+        is_served |= (slept && !is_of_batch) || (own->is_kept && has_sure_function(finder, slot));
         has_unshown |= !own->is_kept && segment->has_sleep &&
                        finder->labelling->segments[own->segment].is_batch &&
                        own->time_ns < finder->evidence->requests[finder->id].end_ns;
     }
-    if (has_unshown && !is_served)
+    if ((has_unshown && !is_served) || (shares_sleep && sleeps > 1))
         doubt(finder, REQUEST_DOUBT_JOB);
 }
 

@@ -130,8 +130,10 @@ def test_a_hand_off_that_is_itself_in_doubt_casts_none_on_the_rest(trace):
         [(2, True)] * 2 + [(1, False)] * 58)
 
 
-def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace):
-    """Each connection's thread queues one entry for two calls. The worker takes them in turns."""
+@pytest.mark.parametrize("sleeps", [False, True])
+def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace, sleeps):
+    """Each connection's thread queues one entry for two calls. The worker takes them in turns.
+    Where jobs sleep, a request would be shown asleep in another's, and so is in doubt."""
     server = Trace()
     at, ends = server.same_stack, connections(server, 2)
     server.call(at("take"), "lock", 20, 20, QUEUE, thread=2)
@@ -152,12 +154,14 @@ def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trac
         time = 2001 + 20 * job
         server.call(at("take", "end"), "unlock", time, time, QUEUE, thread=2)
         hold(server, f"job{job}", time + 2, CONNECTION_LOCKS[number], 2)
+        if sleeps:
+            server.call(at("nap"), "sleep", time + 4, time + 8, 0, thread=2)
         server.call(at("take"), "lock", time + 10, time + 10, QUEUE, thread=2)
     server.call(at("idle"), "cond_wait", 2100, None, READY, argument=QUEUE, thread=2)
     followed = follow_all(server, trace)
     assert [{name for name in names if "job" in name} for _, names in followed] == (
         [{"job1", "job2"}] * 2 + [{"job0", "job3"}] * 2)
-    assert not any(request["doubts"] for request, _ in followed)
+    assert [bool(request["doubts"]) for request, _ in followed] == [sleeps] * 4
 
 
 def test_a_job_that_was_queued_before_the_read_is_not_the_requests(trace):
