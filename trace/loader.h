@@ -1,5 +1,5 @@
 /* What the parts of the reader share while a file loads. reader.c feeds chunks to records.c, which
- * leaves events to calls.c; frames.c comes last, when every site has its final name. */
+ * leaves events to event_decoder.c; frames.c comes last, when every site has its final name. */
 #pragma once
 
 #include "trace/bytes.h"
