@@ -1,5 +1,6 @@
 #include "graphsh/causes/channels.h"
 
+#include "common/column.h"
 #include "common/order.h"
 #include "graphsh/model/instant_locks.h"
 #include "graphsh/model/ranked_set.h"
@@ -50,8 +51,8 @@ static void add_calls(Channels *channels, const CallTree *tree, Traffic *traffic
             thread->trace ? traffic_add_trace(traffic, thread->trace, thread->origin_ns) : NO_ID;
     }
     Bitset *users = bitset_new(summary->invocations);
-    const Bitset *calls = tree_calls_but_instant_locks(tree);
-    BITSET_FOR_EACH(id, calls) {
+    BitsetWalk calls = bitset_walk(tree_calls_but_instant_locks(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
         if (!traffic_heeds(tree_role_of(tree, id)))
             continue;
         const TreeThreadId thread = tree_thread_of(tree, id);
@@ -114,11 +115,13 @@ static void *channels_new(Context *context)
 {
     const CallTree *tree = context->tree;
     Channels *channels = g_new(Channels, 1);
-    *channels =
-        (Channels){.uses = ARRAY_OF(Use), .ends = ARRAY_OF(End), .deliveries = ARRAY_OF(Delivery)};
+    const uint32_t calls = bitset_count(tree_calls_but_instant_locks(tree));
+    *channels = (Channels){.uses = column_array_new(Use, calls + 1),
+                           .ends = ARRAY_OF(End),
+                           .deliveries = column_array_new(Delivery, calls / 2)};
     const Use none = {.end = NO_ID};
     g_array_append_val(channels->uses, none);
-    g_autoptr(Traffic) traffic = traffic_new(tree->address_map);
+    g_autoptr(Traffic) traffic = traffic_new(tree->address_map, calls);
     add_calls(channels, tree, traffic);
     traffic_finish(traffic, channels->ends, channels->deliveries);
     index_deliveries(channels);

@@ -352,20 +352,18 @@ static void end_waits_before(Wakeups *wakeups, uint64_t time_ns)
 
 static void see_call(Wakeups *wakeups, InvocationId id)
 {
-    const TreeCall call = tree_call(wakeups->tree, id);
-    end_waits_before(wakeups, call.start_ns);
-    if (call.role != ROLE_SAMPLE)
+    const Role role = tree_role_of(wakeups->tree, id);
+    if (role != ROLE_SAMPLE)
         wakeups->last_calls[tree_thread_of(wakeups->tree, id)] = id;
     const ObjectId object = objects_of(wakeups->objects, id);
-    if (object != NO_ID)
-        see_object(wakeups, id, &call, object);
+    if (object == NO_ID || role == ROLE_SEND || role == ROLE_RECEIVE)
+        return;
+    const TreeCall call = tree_call(wakeups->tree, id);
+    see_object(wakeups, id, &call, object);
 }
 
-/* The call began no later than `latest_ns`. */
-static inline void see_instant(Wakeups *wakeups, InvocationId id, uint64_t latest_ns)
+static inline void see_instant(Wakeups *wakeups, InvocationId id)
 {
-    if (G_UNLIKELY(is_wait_over(wakeups, latest_ns)))
-        end_waits_before(wakeups, tree_start_ns(wakeups->tree, id));
     wakeups->last_calls[tree_thread_of(wakeups->tree, id)] = id;
     if (objects_instant_failed(wakeups->objects, id))
         return;
@@ -393,8 +391,10 @@ void wakeups_find(const CallTree *tree, const Objects *objects, GArray *findings
     TimeBlock block = {0};
     BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
     for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        if (G_UNLIKELY(is_wait_over(&wakeups, time_block_latest_ns(&block, tree, id))))
+            end_waits_before(&wakeups, tree_start_ns(tree, id));
         if (tree_is_instant_lock_call(tree, id))
-            see_instant(&wakeups, id, time_block_latest_ns(&block, tree, id));
+            see_instant(&wakeups, id);
         else
             see_call(&wakeups, id);
     }

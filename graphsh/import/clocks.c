@@ -113,7 +113,7 @@ static void warn_of_translation(const Clocks *clocks, const Traffic *traffic, co
 
 static void measure_transits(Clocks *clocks)
 {
-    g_autoptr(Traffic) traffic = traffic_new(clocks->address_map);
+    g_autoptr(Traffic) traffic = traffic_new(clocks->address_map, 0);
     g_autoptr(GArray) moments = ARRAY_OF(HostCall);
     for (guint i = 0; i < clocks->traces->len; i++)
         add_calls(clocks, i, traffic, moments);

@@ -53,6 +53,15 @@ typedef struct {
     uint8_t doubt; /* of its place among the others of its kind */
 } Transfer;
 
+enum { RECENT_DESCRIPTOR_BITS = 8 };
+
+typedef struct {
+    const Trace *trace;
+    uint64_t handle;
+    ProcessId process;
+    uint32_t index; /* or NO_ID */
+} RecentDescriptor;
+
 typedef struct Traffic {
     const AddressMap *address_map;
     GArray *inputs, *ends, *transfers;
@@ -61,6 +70,7 @@ typedef struct Traffic {
     GHashTable *by_address;  /* EndId by datagram socket and interned address */
     GStringChunk *strings;
     bool has_given_up;
+    RecentDescriptor recent[1 << RECENT_DESCRIPTOR_BITS];
 } Traffic;
 
 /* One direction of a channel. */

@@ -1,5 +1,7 @@
 /* Finds the end behind each descriptor, and lists the transfers. */
 #include "graphsh/traffic/traffic.h"
+#include "common/cache_place.h"
+#include "common/column.h"
 #include "common/id_table.h"
 #include "graphsh/traffic/matching.h"
 
@@ -26,14 +28,14 @@ static void clear_input(void *element)
     g_free(input->ends);
 }
 
-Traffic *traffic_new(const AddressMap *address_map)
+Traffic *traffic_new(const AddressMap *address_map, uint32_t expected_calls)
 {
     Traffic *traffic = g_new(Traffic, 1);
     *traffic = (Traffic){.address_map = address_map,
                          .by_trace = id_table_new(),
                          .inputs = ARRAY_OF(TraceEnds),
                          .ends = ARRAY_OF(EndState),
-                         .transfers = ARRAY_OF(Transfer),
+                         .transfers = column_array_new(Transfer, expected_calls),
                          .by_identity = id_table_new(),
                          .by_address = id_table_new(),
                          .strings = g_string_chunk_new(1 << 12)};
@@ -128,13 +130,25 @@ static void learn_addresses(EndState *state, const TraceDescriptor *descriptor)
         state->peer_pid = descriptor->peer_pid;
 }
 
+/* As trace_find_descriptor(). Calls come back to the same few, so the latest are remembered. */
+static uint32_t find_descriptor(const EndCall *use, uint64_t handle)
+{
+    const Trace *trace = input_at(use->traffic, use->input)->trace;
+    RecentDescriptor *recent =
+        &use->traffic->recent[cache_place(handle + use->process, RECENT_DESCRIPTOR_BITS)];
+    if (recent->trace != trace || recent->process != use->process || recent->handle != handle)
+        *recent = (RecentDescriptor){trace, handle, use->process,
+                                     trace_find_descriptor(trace, use->process, handle)};
+    return recent->index;
+}
+
 /* Where a handle's end is kept, or NULL if it is no channel. `is_new` says that the call made it,
  * so that whatever had its identity before is gone. */
 static EndId *find_end(const EndCall *use, uint64_t handle, bool is_new)
 {
     Traffic *traffic = use->traffic;
     const TraceEnds *input = input_at(traffic, use->input);
-    const uint32_t index = trace_find_descriptor(input->trace, use->process, handle);
+    const uint32_t index = find_descriptor(use, handle);
     if (index == NO_ID)
         return NULL;
     EndId *id = &input->ends[index];

@@ -9,7 +9,8 @@
 
 typedef struct Traffic Traffic;
 
-Traffic *traffic_new(const AddressMap *address_map); /* which may be NULL, and is borrowed */
+/* The map may be NULL, and is borrowed. Room is made at once for so many calls, which may be 0. */
+Traffic *traffic_new(const AddressMap *address_map, uint32_t expected_calls);
 void traffic_free(Traffic *traffic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Traffic, traffic_free)
 

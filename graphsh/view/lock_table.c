@@ -1,6 +1,7 @@
 #include "graphsh/view/lock_table.h"
 
 #include "common/id_table.h"
+#include "common/parallel.h"
 #include "graphsh/format/words.h"
 #include "graphsh/locks/identities.h"
 
@@ -83,26 +84,44 @@ static Bitset *find_members_holds(const Holds *holds, const Graph *graph)
     return found;
 }
 
-/* `taken` has the identities of the rows' locks. */
+typedef struct {
+    const Holds *holds;
+    const LockIdentities *identities;
+    const Bitset *taken;  /* the identities of the rows' locks */
+    const uint32_t *rows; /* by lock, or NO_ID */
+    /* By thread: a bit for each row whose lock it took. */
+    _Atomic uint32_t *used;
+} TakerSearch;
+
+static void find_takers(void *data, ParallelPart part)
+{
+    G_STATIC_ASSERT(LOCK_TABLE_MAX <= 32);
+    const TakerSearch search = *(const TakerSearch *)data;
+    for (HoldId id = part.first; id < part.end; id++) {
+        const Hold hold = holds_get(search.holds, id);
+        const uint32_t row = search.rows[hold.lock];
+        if (row != NO_ID && !(search.used[hold.thread] >> row & 1) &&
+            bitset_has(search.taken, lock_identity_of_hold(search.identities, &hold)))
+            search.used[hold.thread] |= UINT32_C(1) << row;
+    }
+}
+
 static void count_other_threads(LockTable *table, const Timeline *timeline, const Bitset *taken,
                                 GHashTable *takers)
 {
-    const LockIdentities *identities = context_lock_identities(timeline->context);
-    /* By thread: a bit for each row that it has been counted for. */
-    g_autofree uint32_t *counted = g_new0(uint32_t, tree_summary(timeline->tree)->threads);
-    G_STATIC_ASSERT(LOCK_TABLE_MAX <= 32);
+    enum { LEAST_PART_HOLDS = 1 << 16 };
+    const uint32_t threads = tree_summary(timeline->tree)->threads;
     g_autofree uint32_t *rows = no_ids_new(objects_count(timeline->objects));
     for (uint32_t row = 0; row < table->count; row++)
         rows[table->rows[row].lock] = row;
-    for (HoldId id = 0; id < holds_count(timeline->holds); id++) {
-        const Hold hold = holds_get(timeline->holds, id);
-        const uint32_t row = rows[hold.lock];
-        if (row == NO_ID || counted[hold.thread] >> row & 1 ||
-            !bitset_has(taken, lock_identity_of_hold(identities, &hold)))
-            continue;
-        counted[hold.thread] |= UINT32_C(1) << row;
-        table->rows[row].other_threads += is_new_taker(takers, row, hold.thread);
-    }
+    TakerSearch search = {timeline->holds, context_lock_identities(timeline->context), taken, rows,
+                          g_new0(_Atomic uint32_t, threads + 1)};
+    parallel_divide(holds_count(timeline->holds), LEAST_PART_HOLDS, find_takers, &search);
+    for (TreeThreadId thread = 0; thread < threads; thread++)
+        for (uint32_t row = 0; row < table->count; row++)
+            table->rows[row].other_threads +=
+                search.used[thread] >> row & 1 && is_new_taker(takers, row, thread);
+    g_free((void *)search.used);
 }
 
 LockTable lock_table_find(const Timeline *timeline, const Graph *graph, const Grid *grid)
