@@ -1,5 +1,7 @@
 """Which calls `follow` gives to a request, in servers that are written call by call."""
 
+import random
+
 import pytest
 
 from causes.made_up import EAGAIN, Trace
@@ -121,3 +123,25 @@ def test_a_job_is_followed_into_another_process_through_shared_memory(follow):
     [(request, followed)] = follow(server, helper)
     assert "job" in followed.names and request["threads"] == 2
     assert followed.link_names() == [("signal", "cond_wait"), ("post", "sem_wait")]
+
+
+def test_thousands_of_requests_each_keep_their_own_work_and_sort_by_latency(tmp_path):
+    """So many are divided among processors, and sorted by radix."""
+    server = Trace()
+    end, (taking, giving) = connection(server), server.pipe(1)
+    read, give, take, reply = map(server.same_stack, ("read", "give", "take", "reply"))
+    latencies = random.Random(1).choices(range(10, 90), k=4100)
+    for number, latency in enumerate(latencies):
+        time = 100 * (number + 1)
+        server.call(take, "recv", time - 5, time + 4, taking, 8, thread=1)
+        server.call(read, "recv", time, time, end, 30)
+        server.call(give, "send", time + 2, time + 2, giving, 8)
+        server.call(reply, "send", time + latency, time + latency, end, 40, thread=1)
+    paths = [server.save(tmp_path / "server.heddle")]
+    found = report(paths, f"requests --slowest --limit {len(latencies)}")[0]
+    assert [(row["id"], row["duration_ns"] // US) for row in found] == sorted(
+        enumerate(latencies), key=lambda pair: -pair[1])
+    assert {(row["threads"], row["shape"]) for row in found} == {(2, 0)}
+    last = max(found, key=lambda row: row["id"])
+    (cause, effect), = Followed(paths, last).links
+    assert last["first_read"] < cause["id"] < last["last_write"] and effect["name"] == "recv"

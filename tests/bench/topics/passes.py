@@ -25,7 +25,8 @@ def seconds(trace, command):
 
 def long_recording(folder):
     trace = record_orb(folder / "orb", EVENTS // (ORB_EVENTS - 1), least_events=EVENTS).trace
-    scripts = {"explain": f"explain {folder}/page.svg", "locks": "locks"}
+    scripts = {"explain": f"explain {folder}/page.svg", "locks": "locks",
+               "requestAt, with no target": "requestAt *::dispatch; requests --limit 1"}
     load, *times = medians(*(functools.partial(seconds, trace, script)
                              for script in ("stats", *scripts.values())))
     load_cpu, load_bytes = usage(trace, "stats")
@@ -35,7 +36,8 @@ def long_recording(folder):
     print_table((f"{harness.info(trace)['events']:,} events", "loads", "in CPU time", "MB"), *rows,
                 (f"the load, {load:.2f} s", 1.0, 1.0, load_bytes // 10**6),
                 ("target", MOST_LOADS, "", MOST_MEGABYTES), ("goal", GOAL_LOADS, "", ""))
-    return all(loads <= MOST_LOADS for _, loads, *_ in rows) and rows[0][-1] <= MOST_MEGABYTES
+    explain, locks, _ = rows
+    return max(explain[1], locks[1]) <= MOST_LOADS and explain[-1] <= MOST_MEGABYTES
 
 
 def many_waiters(folder):
