@@ -339,7 +339,7 @@ static void doubt_if_slept_unshown(WorkFinder *finder)
         shares_sleep |= slept && is_of_batch;
         is_served |= (slept && !is_of_batch) || (own->is_kept && has_sure_function(finder, slot));
         has_unshown |= !own->is_kept && segment->has_sleep &&
-                       finder->labelling->segments[own->segment].is_batch &&
+                       (is_of_batch || finder->labelling->segments[own->segment].is_batch) &&
                        own->time_ns < finder->evidence->requests[finder->id].end_ns;
     }
     if ((has_unshown && !is_served) || (shares_sleep && sleeps > 1))

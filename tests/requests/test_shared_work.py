@@ -130,10 +130,10 @@ def test_a_hand_off_that_is_itself_in_doubt_casts_none_on_the_rest(trace):
         [(2, True)] * 2 + [(1, False)] * 58)
 
 
-@pytest.mark.parametrize("sleeps", [False, True])
-def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace, sleeps):
+@pytest.mark.parametrize("sleeper", [None, "worker", "stranger"])
+def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trace, sleeper):
     """Each connection's thread queues one entry for two calls. The worker takes them in turns.
-    Where jobs sleep, a request would be shown asleep in another's, and so is in doubt."""
+    A sleep is some one request's: it is a doubt to be shown another's, or perhaps not one's own."""
     server = Trace()
     at, ends = server.same_stack, connections(server, 2)
     server.call(at("take"), "lock", 20, 20, QUEUE, thread=2)
@@ -154,14 +154,17 @@ def test_a_job_is_shared_by_the_batch_of_the_connection_whose_lock_it_takes(trac
         time = 2001 + 20 * job
         server.call(at("take", "end"), "unlock", time, time, QUEUE, thread=2)
         hold(server, f"job{job}", time + 2, CONNECTION_LOCKS[number], 2)
-        if sleeps:
+        if sleeper == "worker":
             server.call(at("nap"), "sleep", time + 4, time + 8, 0, thread=2)
         server.call(at("take"), "lock", time + 10, time + 10, QUEUE, thread=2)
     server.call(at("idle"), "cond_wait", 2100, None, READY, argument=QUEUE, thread=2)
+    for number in range(2 * (sleeper == "stranger")):
+        hold(server, "aside", 2200 + 10 * number, CONNECTION_LOCKS[number], 3 + number)
+        server.call(at("nap"), "sleep", 2300, 2400, 0, thread=3 + number)
     followed = follow_all(server, trace)
     assert [{name for name in names if "job" in name} for _, names in followed] == (
         [{"job1", "job2"}] * 2 + [{"job0", "job3"}] * 2)
-    assert [bool(request["doubts"]) for request, _ in followed] == [sleeps] * 4
+    assert [bool(request["doubts"]) for request, _ in followed] == [bool(sleeper)] * 4
 
 
 def test_a_job_that_was_queued_before_the_read_is_not_the_requests(trace):
