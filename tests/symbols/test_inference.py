@@ -64,7 +64,9 @@ def test_a_signature_gives_a_method_its_class(tmp_path):
         __attribute__((noipa)) const char *shop::Till::ring(int n) const { assert(n); return 0; }
         template <class T> __attribute__((noipa)) void count(T n) { assert(n); }
         int main(int n, char **) { count(n); return !!shop::Till().ring(n); }""")
-    functions = by_symbol(compile_program(tmp_path / "m.cpp", tmp_path / "m"), tmp_path)
+    # GCC 14 would move the assertion to a cold part that nothing tells from another function.
+    built = compile_program(tmp_path / "m.cpp", tmp_path / "m", "-fno-reorder-blocks-and-partition")
+    functions = by_symbol(built, tmp_path)
     assert named(functions, "__func__") == {"shop::Till::ring": "shop::Till::ring"}
     assert hint(functions["count"]) == ("__func__", "count")
 
@@ -188,6 +190,7 @@ def test_a_function_that_runs_for_one_operation_only_is_said_to_serve_it(tmp_pat
     ran = {operation: functions_of(operation) for operation in ("set", "delete")}
     reports = graphsh_json(trace, ";".join(f"describe {name}" for name in set.union(*ran.values())))
     served = {each["name"]: each["hint"] for each, in reports if each["hint_by"] == "operation"}
-    assert set(served.values()) == {"set", "delete"}
+    # Some builds inline all that only a delete runs.
+    assert set(served.values()) == {"set", *["delete"] * bool(ran["delete"] - ran["set"])}
     for name, operation in served.items():
         assert [each for each in ran if name in ran[each]] == [operation]
