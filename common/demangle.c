@@ -45,12 +45,25 @@ static char *run(Demangler *demangler, const char *mangled, int options, size_t 
     return g_string_free(text, !print_into(text, demangler, mangled, options, max_pieces));
 }
 
-static char *demangle_cplusplus(const char *mangled, int options)
+static char *demangle_itanium(const char *mangled, int options)
 {
     options |= DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
     if (strlen(mangled) > MAX_MANGLED_BYTES || !demangle_cost_is_small(mangled, options))
         return NULL;
     return run(cplus_demangle_v3_callback, mangled, options, SIZE_MAX);
+}
+
+/* Since version 18, clang declares an `auto` parameter before its argument, which libiberty cannot
+ * parse. The declaration is not printed and numbers no substitution, so it can be left out. */
+static char *demangle_cplusplus(const char *mangled, int options)
+{
+    char *name = demangle_itanium(mangled, options);
+    if (name || !strstr(mangled, "TnDa"))
+        return name;
+    g_autoptr(GString) undeclared = g_string_new(mangled);
+    g_string_replace(undeclared, "TnDaL", "L", 0);
+    g_string_replace(undeclared, "TnDaX", "X", 0);
+    return demangle_itanium(undeclared->str, options);
 }
 
 static char *demangle_rust(const char *mangled)

@@ -54,7 +54,9 @@ def demangled(path):
     """From address to names, as in a trace."""
     names = {}
     for name, address, _ in symbols(path, "--demangle"):
-        name = re.sub(r"\((?!anonymous)[^()]*\)( const)?|\[abi:\w+\]| \[clone |\]$", "", name)
+        # The parentheses before a number are a cast in a template's argument, and stay.
+        name = re.sub(r"\((?!anonymous)[^()]*\)(?!-?\d)( const)?|\[abi:\w+\]| \[clone |\]$", "",
+                      name)
         names.setdefault(address, []).append(name if "::" in name else f"::{name}")
     return names
 

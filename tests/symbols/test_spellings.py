@@ -12,6 +12,7 @@ from symbols.test_names import function
 from tests.graphsh.inputs import outline, spell_trace
 
 SPELLINGS = {
+    "ns::constant<(char)97>": ["_ZN2ns8constantILc97EEEiv", "_ZN2ns8constantITnDaLc97EEEiv"],
     "Log::name": ["_ZNK3Log4nameB5cxx11Ev", "Log::name[abi:cxx11]() const", "Log::name[abi:cxx11]",
                   "Log::name() const [clone .isra.0] [clone .cold]", "Log::name()@@LOG_1"],
     "Log::name@plt": ["_ZN3Log4nameEv@plt", "Log::name()@plt"],
@@ -116,7 +117,7 @@ def printed_by_tools(mangled, folder):
         yield run("c++filt", *flags, input="\n".join(mangled)).stdout.splitlines()
     listing = run("gdb", "-batch", "-ex", "maint print msymbols", folder / "all.o").stdout
     known = dict(re.findall(r" (\S+) section \.text  (.+)", listing))
-    yield [known[symbol] for symbol in mangled]
+    yield [known.get(symbol, symbol) for symbol in mangled]
 
 
 def assert_one_name_each(path, folder, *flags):

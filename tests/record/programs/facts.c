@@ -252,8 +252,8 @@ NOINLINE void call_by_name(char *word)
         *version++ = '\0';
     for (int i = 0; letters[i]; i++)
         a[i] = argument_for(letters[i]);
-    long (*function)() = version ? dlvsym(RTLD_DEFAULT, word, version + (*version == '@'))
-                                 : dlsym(RTLD_DEFAULT, word);
+    long (*function)(long, ...) = version ? dlvsym(RTLD_DEFAULT, word, version + (*version == '@'))
+                                          : dlsym(RTLD_DEFAULT, word);
     function(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
     _exit(0);
 }
