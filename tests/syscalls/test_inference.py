@@ -13,7 +13,11 @@ def compared(path, stride):
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-Os", "-O2 -fstack-protector-all"])
 def test_a_small_programs_rules_are_all_right(program, flags):
-    right, cut, wrong = compared(program(PROGRAMS / "server.c", *flags.split()), 1)
+    *_, wrong = compared(program(PROGRAMS / "server.c", *flags.split()), 1)
+    assert wrong == 0
+    # Stacks are cut in cold parts, and GCC 14 puts most of this program's assertions in those.
+    whole = program(PROGRAMS / "server.c", *flags.split(), "-fno-reorder-blocks-and-partition")
+    right, cut, wrong = compared(whole, 1)
     assert wrong == 0 and right > 9 * cut
 
 

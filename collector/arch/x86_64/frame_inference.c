@@ -167,7 +167,7 @@ typedef struct {
     bool interrupted;
     size_t start;
     uint8_t *seen;
-    uint8_t *own_targets;       /* of the branches that have been met */
+    int32_t *own_targets;       /* the depth at which a branch first led there, or 0 */
     bool knows_targets;         /* all paths have been followed once */
     GArray *branches, *returns; /* FrameState: paths yet to be followed, the latter after calls */
     FrameState found;           /* its `at` is 0 until the place is reached */
@@ -190,10 +190,14 @@ static void meet_call(Search *search, FrameState state, bool is_indirect)
         g_array_append_val(search->returns, state);
 }
 
-static bool is_foreign_entry(const Search *search, size_t at)
+/* A branch that comes with another depth was met in a function that the path had fallen into. */
+static bool is_foreign_entry(const Search *search, const FrameState *state)
 {
-    const size_t place = search->base + at;
-    return search->knows_targets && !search->own_targets[at] &&
+    const size_t place = search->base + state->at;
+    const int32_t depth = search->own_targets[state->at];
+    const bool is_own =
+        depth == state->depth || depth == UNKNOWN || (depth && state->depth == UNKNOWN);
+    return search->knows_targets && !is_own &&
            search->inference->entered[place / 8] >> place % 8 & 1;
 }
 
@@ -201,7 +205,7 @@ static void follow_path(Search *search, FrameState state)
 {
     Decoding decoded;
     while (state.at < search->size && !search->seen[state.at] &&
-           !(state.has_just_called && is_foreign_entry(search, state.at)) &&
+           !(state.has_just_called && is_foreign_entry(search, &state)) &&
            decode(search->code + state.at, search->size - state.at, &decoded)) {
         const ZydisInstructionCategory category = decoded.is.meta.category;
         search->seen[state.at] = true;
@@ -223,8 +227,8 @@ static void follow_path(Search *search, FrameState state)
             FrameState branch = state;
             branch.at += (size_t)decoded.operands[0].imm.value.s;
             branch.has_just_called = false;
-            if (branch.at < search->size)
-                search->own_targets[branch.at] = true;
+            if (branch.at < search->size && !search->own_targets[branch.at])
+                search->own_targets[branch.at] = state.depth;
             /* So far away, it is a tail call. */
             search->is_confirmed |= branch.at >= search->size && state.depth == WORD &&
                                     category == ZYDIS_CATEGORY_UNCOND_BR;
@@ -252,7 +256,7 @@ static bool follow_paths(Search *search)
 
 static bool try_start(Search *search)
 {
-    g_autofree uint8_t *own_targets = search->own_targets = g_malloc0(search->size);
+    g_autofree int32_t *own_targets = search->own_targets = g_new0(int32_t, search->size);
     Search first = *search;
     search->knows_targets = true;
     return follow_paths(&first) && follow_paths(search);
