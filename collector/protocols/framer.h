@@ -77,6 +77,9 @@ enum {
     STEP_NEEDS_MORE = 0, /* it is called again, with the same bytes and more */
     STEP_INVALID = -1,   /* this is not the protocol, or not the start of a message */
     STEP_SWITCHES = -2,  /* another protocol begins with these bytes, as after an upgrade */
+    /* The ends agree on something that this protocol lacks, so theirs only resembles it. The framer
+     * is not tried on the connection again. */
+    STEP_REFUTES = -3,
 };
 
 /* More bytes than any connection moves. A step consumes them to skip all that follows. */
@@ -119,6 +122,7 @@ bool parser_keeps_paths(const Parser *parser);
 /* Says that these bytes can be no other protocol's. All framers run until one says so, and only
  * that one's messages reach the trace, its earlier ones too. */
 void parser_confirm(Parser *parser);
+bool parser_is_confirmed(const Parser *parser);
 
 /* Marks as unsure the messages that it has emitted without being confirmed. */
 void parser_doubt_held_messages(Parser *parser);

@@ -12,6 +12,8 @@ struct Framing {
     /* The parsers on trial, by their framers' places in FRAMERS; NULL where one has failed. */
     Parser *parsers[MAX_FRAMERS];
     Parser *chosen; /* once one is confirmed, it is here and the others are gone */
+    size_t chosen_index;
+    bool is_refuted[MAX_FRAMERS];
     /* From the start, the first bytes make the parsers one by one, until one is confirmed. */
     bool awaits_first_bytes;
     bool may_retry; /* a parser that fails begins again at the next call */
@@ -27,13 +29,19 @@ static void free_parsers(Framing *framing)
         g_clear_pointer(&framing->parsers[i], parser_free);
 }
 
+/* NULL if that framer is not to be tried again. */
+static Parser *new_parser(Framing *framing, size_t index, bool at_start)
+{
+    g_assert(index < MAX_FRAMERS);
+    return framing->is_refuted[index] ? NULL
+                                      : parser_new(FRAMERS[index], &framing->connection, at_start);
+}
+
 static void begin_trial(Framing *framing, bool at_start)
 {
     free_parsers(framing);
-    for (size_t i = 0; !at_start && FRAMERS[i]; i++) {
-        g_assert(i < MAX_FRAMERS);
-        framing->parsers[i] = parser_new(FRAMERS[i], &framing->connection, false);
-    }
+    for (size_t i = 0; !at_start && FRAMERS[i]; i++)
+        framing->parsers[i] = new_parser(framing, i, false);
     framing->awaits_first_bytes = at_start;
     framing->may_retry = !at_start;
     framing->turns = 0;
@@ -98,6 +106,7 @@ static void choose(Framing *framing, size_t index)
     Parser *chosen = g_steal_pointer(&framing->parsers[index]);
     free_parsers(framing);
     framing->chosen = chosen;
+    framing->chosen_index = index;
 }
 
 /* Returns as parser_run() does for the parser that is confirmed, if one is. */
@@ -109,7 +118,7 @@ static int run_trial(Framing *framing, Direction direction)
     for (size_t i = 0; FRAMERS[i]; i++) {
         Parser **parser = &framing->parsers[i];
         if (are_first_bytes)
-            *parser = parser_new(FRAMERS[i], &framing->connection, true);
+            *parser = new_parser(framing, i, true);
         if (!*parser)
             continue;
         const int result = parser_run(*parser, direction);
@@ -119,8 +128,8 @@ static int run_trial(Framing *framing, Direction direction)
         }
         if (result != STEP_NEEDS_MORE) {
             parser_free(*parser);
-            *parser =
-                framing->may_retry ? parser_new(FRAMERS[i], &framing->connection, false) : NULL;
+            framing->is_refuted[i] = result == STEP_REFUTES;
+            *parser = framing->may_retry ? new_parser(framing, i, false) : NULL;
         }
         any_left |= *parser != NULL;
     }
@@ -137,6 +146,7 @@ static void run(Framing *framing, Direction direction)
                                            : run_trial(framing, direction);
         if (result == STEP_NEEDS_MORE)
             break;
+        framing->is_refuted[framing->chosen_index] = result == STEP_REFUTES;
         const uint64_t offset = parser_offset(framing->chosen, direction);
         const bool switches = result == STEP_SWITCHES && offset != switched_at;
         const Direction opposite = direction_opposite(direction);

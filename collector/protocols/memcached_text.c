@@ -4,8 +4,14 @@
 #include "collector/protocols/keywords.h"
 
 /* A pending call's tag is one of these. Above TAG_BITS is a quiet command's token, or 0. */
-typedef enum { AWAITS_REPLY, AWAITS_CONTROL, AWAITS_HIT, AWAITS_FAILURE } MemcachedAwaits;
-enum { TAG_BITS = 2, TAG_MASK = (1 << TAG_BITS) - 1 };
+typedef enum {
+    AWAITS_REPLY,
+    AWAITS_CONTROL,
+    AWAITS_REFUSAL, /* of an unknown command */
+    AWAITS_HIT,
+    AWAITS_FAILURE,
+} MemcachedAwaits;
+enum { TAG_BITS = 3, TAG_MASK = (1 << TAG_BITS) - 1 };
 
 enum {
     MAX_NAME_BYTES = 16,
@@ -63,9 +69,14 @@ static const char *const STATUSES[] = {
 };
 /* clang-format on */
 
+/* Other line protocols answer commands of the same names with these, so one proves little. */
+static const char *const COMMON_STATUSES[] = {"BUSY",      "DELETED", "ERROR",
+                                              "NOT_FOUND", "OK",      "TOUCHED"};
+
 typedef struct {
     Dialogue dialogue;
     bool is_in_long_line;
+    bool has_replied;
     bool may_be_shifted; /* a reply may have gone to the wrong command, and so may those after it */
     bool is_watching;    /* the server sends its log from now on */
 } MemcachedText;
@@ -114,6 +125,8 @@ static uint32_t echoed_token(Word flags, Word key)
 
 static uint32_t tag_of(const MemcachedCommand *command, Word arguments)
 {
+    if (command == &UNKNOWN_COMMAND)
+        return AWAITS_REFUSAL;
     if (!command->is_meta)
         return command->is_control ? AWAITS_CONTROL : AWAITS_REPLY;
     const Word key = take_word(&arguments);
@@ -252,9 +265,16 @@ static int64_t step_server(Parser *parser, MemcachedText *text, const FrameInput
     const int64_t block = word_is(first, "VALUE") ? block_size(line, 3)
                           : word_is(first, "VA")  ? block_size(line, 1)
                                                   : 0;
-    if (block < 0 || (!goes_on && status < 0 && !is_number))
-        return STEP_INVALID;
-    parser_confirm(parser);
+    if (block < 0 || (!goes_on && status < 0 && !is_number)) {
+        uint32_t tag;
+        pending_calls_oldest(&dialogue->pending, &tag);
+        return tag == AWAITS_REFUSAL ? STEP_REFUTES : STEP_INVALID;
+    }
+    const bool is_common =
+        is_number || keyword_find(first, COMMON_STATUSES, G_N_ELEMENTS(COMMON_STATUSES)) >= 0;
+    if (!is_common || text->has_replied)
+        parser_confirm(parser);
+    text->has_replied = true;
 
     const bool begins = !dialogue->is_open[input->direction];
     Message *message = dialogue_open(dialogue, input, MESSAGE_REPLY);
@@ -283,8 +303,16 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
     return dialogue->knows_client ? step_server(parser, text, input) : STEP_INVALID;
 }
 
+/* One reply is enough if it and its command are all that the connection ever carried. */
+static void finish(Parser *parser, void *state, Direction direction, uint64_t end)
+{
+    if (((MemcachedText *)state)->has_replied && parser_saw_start(parser))
+        parser_confirm(parser);
+    dialogue_finish(parser, state, direction, end);
+}
+
 const Framer MEMCACHED_TEXT_FRAMER = {.name = "memcached",
                                       .state_bytes = sizeof(MemcachedText),
                                       .step = step,
-                                      .finish = dialogue_finish,
+                                      .finish = finish,
                                       .clear = dialogue_clear};

@@ -34,6 +34,5 @@ void parser_finish(Parser *parser, Direction direction);
 /* What begins at parser_offset(). */
 BodyPart parser_next_part(const Parser *parser, Direction direction);
 
-bool parser_is_confirmed(const Parser *parser);
 /* The offset of the next byte that it needs, or UINT64_MAX if it awaits the next call. */
 uint64_t parser_offset(const Parser *parser, Direction direction);

@@ -5,8 +5,14 @@
 
 /* A pending call's tag is one of these. Above TAG_BITS is the number of a subscription's channels.
  */
-typedef enum { AWAITS_VALUE, AWAITS_CONTROL, AWAITS_PONG, AWAITS_CONFIRMATIONS } RedisAwaits;
-enum { TAG_BITS = 2, TAG_MASK = (1 << TAG_BITS) - 1 };
+typedef enum {
+    AWAITS_VALUE,
+    AWAITS_CONTROL,
+    AWAITS_PONG,
+    AWAITS_CONFIRMATIONS,
+    AWAITS_REFUSAL, /* of an unknown line, from a client that has sent nothing but lines */
+} RedisAwaits;
+enum { TAG_BITS = 3, TAG_MASK = (1 << TAG_BITS) - 1 };
 
 /* As CLIENT REPLY sets it. */
 typedef enum { REPLIES_ON, REPLIES_OFF, REPLIES_SKIP_NEXT } RedisReplies;
@@ -21,6 +27,7 @@ typedef struct {
     bool sets_replies, is_unanswered;
     char module_command[MAX_REDIS_COMMAND_BYTES + 1];
 
+    bool has_sent_array;
     RedisReplies replies;
     uint32_t confirmations; /* that the oldest call has had */
     bool is_replicating;    /* the connection has become a replica's link to its primary */
@@ -94,6 +101,8 @@ static int64_t end_command(Parser *parser, Redis *redis, const FrameInput *input
         tag = AWAITS_PONG;
     else if (redis->command == REDIS_SUBSCRIPTION)
         tag = AWAITS_CONFIRMATIONS | (uint32_t)redis->arguments << TAG_BITS;
+    else if (redis->command == REDIS_UNKNOWN && !redis->has_sent_array)
+        tag = AWAITS_REFUSAL;
     if (!redis->is_unanswered) {
         message->exchange = pending_calls_add(&redis->dialogue.pending, tag);
         if (message->exchange == NO_EXCHANGE)
@@ -152,6 +161,7 @@ static int64_t step_array_command(Parser *parser, Redis *redis, const FrameInput
     if (command != REDIS_UNKNOWN)
         parser_confirm(parser);
     begin_command(redis, input, command, name);
+    redis->has_sent_array = true;
     redis->elements_left[input->direction] = (uint64_t)count - 1;
     return step_arguments(parser, redis, input, header + size);
 }
@@ -166,6 +176,10 @@ static int64_t step_inline_command(Parser *parser, Redis *redis, const FrameInpu
     const bool is_unknown =
         command == REDIS_UNKNOWN && (size || line.size || word.size > MAX_REDIS_COMMAND_BYTES);
     if (!redis->dialogue.knows_client && (is_unknown || !g_ascii_isalpha(input->bytes[0])))
+        return STEP_INVALID;
+    /* In mid-connection any bytes may pass for the end of an earlier reply, so a known command
+     * before this line has shown little. */
+    if (is_unknown && !parser_saw_start(parser) && !parser_is_confirmed(parser))
         return STEP_INVALID;
     if (size == 0)
         return STEP_NEEDS_MORE;
@@ -230,10 +244,13 @@ static int64_t begin_server_message(Parser *parser, Redis *redis, const FrameInp
     Dialogue *dialogue = &redis->dialogue;
     RespElement element, first = {.text = {"", 0}};
     const int64_t size = resp_read(input->bytes, input->size, false, &element);
-    if (size <= 0)
-        return size;
     uint32_t tag;
     const bool is_due = pending_calls_oldest(&dialogue->pending, &tag) != NO_EXCHANGE;
+    /* A module's own command may be answered with any value, but not with something else. */
+    if (size == STEP_INVALID && tag == AWAITS_REFUSAL)
+        return STEP_REFUTES;
+    if (size <= 0)
+        return size;
     /* RESP2 pushes arrays, but then allows no command whose reply could be mistaken for one. */
     const bool may_be_push =
         element.type == '>' || (element.type == '*' && (!is_due || tag != AWAITS_VALUE));

@@ -169,3 +169,37 @@ def test_random_bytes_and_other_line_protocols_are_no_store():
     for calls in (noise, others):
         protocols = {message["protocol"] for message in frame(calls, "--joined-late")}
         assert not protocols & {name.split()[0] for name in CONVERSATIONS}
+
+
+def line_calls(*turns):
+    return [call for command, reply in turns for call in (("receive", command), ("send", reply))]
+
+
+TAKE_JOB = (b"take\r\n", b"JOB 7 5\r\nhello\r\n")
+DELETE_JOB = (b"delete 7\r\n", b"DELETED\r\n")
+
+
+@pytest.mark.parametrize("turns, options", [
+    ([TAKE_JOB, DELETE_JOB] * 20, ["--joined-late"]),
+    ([(b"PING\r\n", b"PONG\r\n"), (b"SEND a 2\r\nhi\r\n", b"+OK\r\n")] * 20, ["--joined-late"]),
+    ([(b"stats\r\n", b"OK 12\r\n---\njobs: 3\n\r\n")], [])])
+def test_a_line_protocol_that_shares_one_command_with_a_store_is_not_that_store(turns, options):
+    assert frame(line_calls(*turns), "--accepted", *options) == []
+
+
+@pytest.mark.parametrize("shared", [DELETE_JOB, (b"GET a\r\n", b"+OK\r\n")])
+def test_a_store_is_not_tried_again_once_a_command_that_it_lacks_has_been_served(shared):
+    messages = frame(line_calls(*[shared, shared, TAKE_JOB] * 20), "--joined-late", "--accepted")
+    assert max(message["last_call"] for message in messages) < 6
+
+
+@pytest.mark.parametrize("known, refusal", [((b"get a\r\n", b"END\r\n"), b"ERROR\r\n"),
+                                            ((b"GET a\r\n", b"$-1\r\n"), b"-ERR unknown\r\n")])
+def test_a_store_that_refuses_an_unknown_command_is_still_framed(known, refusal):
+    messages = frame(line_calls(*[known, (b"take\r\n", refusal)] * 5), "--joined-late", "--accepted")
+    assert [message["kind"] for message in messages] == ["call", "reply"] * 10
+
+
+def test_one_common_reply_is_enough_for_a_connection_that_carries_nothing_else():
+    messages = frame(line_calls(DELETE_JOB, (b"", b"")), "--accepted")
+    assert [message["protocol"] for message in messages] == ["memcached"] * 2
