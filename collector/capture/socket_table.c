@@ -6,6 +6,10 @@
 
 enum { MAX_CLOSED_SOCKETS = 1024, MAX_REMEMBERED_CONTENTS = 1 << 16 };
 
+/* By this many replies a known protocol has been recognised, though the search goes on far longer.
+ */
+enum { REPLIES_TO_RECOGNISE = 4 };
+
 struct StreamSocket {
     uint64_t inode;
     SocketTable *table;
@@ -18,7 +22,8 @@ struct StreamSocket {
     Direction direction;      /* of the latest call */
     bool is_fresh;            /* it was seen before its first byte */
     bool has_shut_down, has_messages;
-    OpeningCalls opening[DIRECTIONS]; /* until TLS begins */
+    uint64_t replies, tallied_replies; /* while it has had no message */
+    OpeningCalls opening[DIRECTIONS];  /* until TLS begins */
     bool has_read_end; /* its latest receive returned 0, as one of no bytes does too */
     bool knows_sent, counts_sent;
     uint64_t sent, last_send_ns;
@@ -46,6 +51,10 @@ struct SocketTable {
     TlsTable *tls;
     RequestTally *tally;
     GHashTable *by_inode;
+    /* Turns on connections that were open before an attach. Those may be calls to a backend, so
+     * they count only until a request comes in a known protocol. */
+    uint64_t unsure_requests;
+    bool has_framed_request;
     GHashTable *listeners; /* the names, borrowed, of the sockets that have no peer */
     GHashTable *processes; /* by ProcessId: a table of SocketDescriptor by number */
     GQueue closed;         /* the sockets without a descriptor, oldest first */
@@ -125,7 +134,8 @@ static void tally_request(StreamSocket *socket, Direction direction)
 
 uint64_t socket_table_count_requests(const SocketTable *table)
 {
-    return request_tally_count(table->tally);
+    return request_tally_count(table->tally) +
+           (table->has_framed_request ? 0 : table->unsure_requests);
 }
 
 static void write_message(void *data, const TraceMessage *framed, uint64_t digest)
@@ -133,21 +143,37 @@ static void write_message(void *data, const TraceMessage *framed, uint64_t diges
     StreamSocket *socket = data;
     socket->has_messages = true;
     if ((framed->kind == MESSAGE_CALL || framed->kind == MESSAGE_ONE_WAY) &&
-        !(framed->flags & MESSAGE_CONTINUED))
+        !(framed->flags & MESSAGE_CONTINUED)) {
+        socket->table->has_framed_request |= socket->direction == DIRECTION_RECEIVED;
         tally_request(socket, socket->direction);
+    }
     TraceMessage message = *framed;
     message.content = digest ? content_of(socket->table, socket->process, digest) : 0;
     trace_writer_add_message(socket->table->writer, &message);
+}
+
+/* In an unknown protocol, a send that follows a receive answers a request. */
+static void tally_reply(StreamSocket *socket)
+{
+    socket->replies++;
+    const bool has_given_up = stream_socket_has_given_up(socket);
+    if (!has_given_up && socket->replies <= REPLIES_TO_RECOGNISE)
+        return;
+    for (; socket->tallied_replies < socket->replies; socket->tallied_replies++) {
+        if (has_given_up || side_of(socket) != SIDE_UNKNOWN)
+            tally_request(socket, DIRECTION_RECEIVED);
+        else
+            socket->table->unsure_requests++;
+    }
 }
 
 Framing *stream_socket_framing(StreamSocket *socket, ProcessId process, Direction direction)
 {
     socket->has_read_end &= direction != DIRECTION_RECEIVED;
     socket->process = process;
-    /* In an unknown protocol, a send that follows a receive answers a request. */
-    if (direction == DIRECTION_SENT && socket->direction == DIRECTION_RECEIVED &&
-        stream_socket_has_given_up(socket) && !socket->has_messages)
-        tally_request(socket, DIRECTION_RECEIVED);
+    if (direction == DIRECTION_SENT && socket->direction == DIRECTION_RECEIVED && socket->framing &&
+        !socket->has_messages)
+        tally_reply(socket);
     socket->direction = direction;
     if (!socket->framing)
         socket->framing =

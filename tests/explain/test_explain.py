@@ -5,7 +5,9 @@ import os
 import pty
 import re
 import signal
+import socket
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -61,6 +63,36 @@ def test_it_stops_at_enough_and_its_last_line_is_a_command_that_works(redis, tmp
     going_on = harness.run("sh", "-c", result.stdout.splitlines()[-1], cwd=tmp_path,
                            env={"PATH": f"{harness.BUILD}/bin:/bin"})
     assert "PING" in going_on.stdout
+
+
+ECHO_SERVER = """
+import socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+client, _ = listener.accept()
+while data := client.recv(100):
+    client.send(data)
+"""
+
+
+def test_it_counts_an_unknown_protocols_requests_on_a_connection_that_was_open_before(tmp_path):
+    def ask():
+        client.send(b"? anyone")
+        assert client.recv(100) == b"? anyone"
+
+    port = harness.free_port()
+    with harness.started(sys.executable, "-c", ECHO_SERVER, port):
+        harness.wait_for(lambda: harness.is_listening(port))
+        with socket.create_connection(("127.0.0.1", port), harness.TIMEOUT_S) as client:
+            ask()
+            with harness.started(harness.HEDDLE, "explain", "--port", port, "--requests", 20,
+                                 "--duration", 10 * harness.TIMEOUT_S, cwd=tmp_path,
+                                 stderr=subprocess.PIPE) as heddle:
+                while "attached" not in (line := heddle.stderr.readline()):
+                    assert line
+                for _ in range(30):
+                    ask()
+                assert heddle.wait(harness.TIMEOUT_S) == 0
+    assert count_requests(tmp_path / "explain.heddle") >= 19
 
 
 def test_with_no_traffic_it_draws_the_threads_and_replaces_no_file(redis, tmp_path):
