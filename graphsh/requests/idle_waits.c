@@ -41,6 +41,18 @@ static bool is_outside_requests(const Evidence *evidence, ProcessNumber process,
            evidence_open_requests(evidence, process, wait->start_ns, end_ns).count == 0;
 }
 
+/* Whether a wait is within a function that was called after a request was read, and that goes on
+ * to write its reply. A thread that is handed its requests has no read to show that it has one. */
+static bool is_within_handler(const Evidence *evidence, InvocationId wait, RequestId next)
+{
+    const Request *request = &evidence->requests[next];
+    if (request->one_way || request->last_write < wait ||
+        tree_thread_of(evidence->tree, request->last_write) != tree_thread_of(evidence->tree, wait))
+        return false;
+    const InvocationId handler = tree_common_caller(evidence->tree, wait, request->last_write);
+    return handler != NO_ID && handler > request->first_read;
+}
+
 /* `before` and `after` are the requests that its thread moved bytes of last and next, or NO_ID. */
 static void vote(const Evidence *evidence, CallIndex at, RequestId before, RequestId after,
                  WaitVotes *votes)
@@ -49,7 +61,8 @@ static void vote(const Evidence *evidence, CallIndex at, RequestId before, Reque
     votes->is_poll = tree_role_of(evidence->tree, id) == ROLE_POLL;
     votes->last = id;
     const bool holds_one = before != NO_ID && request_is_open_at(&evidence->requests[before], id);
-    if (holds_one && before == after) {
+    if ((holds_one && before == after) ||
+        (after != NO_ID && !votes->is_poll && is_within_handler(evidence, id, after))) {
         votes->busy++;
         return;
     }

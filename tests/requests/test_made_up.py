@@ -272,3 +272,32 @@ def test_a_job_that_ends_a_wait_which_an_attach_found_casts_no_doubt_on_later_jo
     [requests] = harness.graphsh_json(server.save(trace), "requests")
     assert len(requests) == 8
     assert [(request["threads"], request["doubts"]) for request in requests[2:]] == [(2, [])] * 6
+
+
+def test_a_wait_within_a_workers_handler_is_not_taken_for_its_wait_for_work(trace):
+    """The handler also runs once for no request, as a job that has no reply does."""
+    server, end = conversation(0)
+    jobs, latch, released, at = 0x2000, 0x3000, 0x4000, server.same_stack
+    for number in range(20):
+        time = 1000 * (number + 1)
+        if number != 10:
+            server.recv(at("listen", "read"), time, end, 30)
+        server.call(at("listen", "add"), "lock", time + 2, time + 2, LOCK)
+        server.call(at("listen", "add"), "post", time + 3, time + 3, jobs)
+        server.call(at("listen", "add"), "unlock", time + 4, time + 4, LOCK)
+        server.call(at("work", "idle"), "sem_wait", time - 300, time + 10, jobs, thread=1, waited=True)
+        for name, offset in ("lock", 11), ("unlock", 12):
+            server.call(at("work", "take"), name, time + offset, time + offset, LOCK, thread=1)
+        for step, name, start, stop, on in [
+                ("fetch", "lock", 20, 20, latch), ("await", "cond_wait", 21, 521, released),
+                ("fetched", "unlock", 522, 522, latch), ("release", "lock", 530, 530, latch),
+                ("tell", "broadcast", 531, 531, released), ("told", "unlock", 532, 532, latch)]:
+            server.call(at("work", "handle", step), name, time + start, time + stop, on, thread=1,
+                        argument=latch)
+        if number != 10:
+            server.send(at("work", "handle", "reply"), time + 600, end, 40, thread=1)
+    [requests] = harness.graphsh_json(server.save(trace), "requests")
+    followed = Followed([trace], requests[5])
+    assert {"take", "fetch", "await", "reply"} <= set(followed.names)
+    assert not requests[5]["doubts"] and followed.time_ns("queued") == 0
+    assert max(followed.path, key=lambda step: step["duration_ns"])["function"] == "await"
