@@ -2,6 +2,7 @@
 
 #include "common/fail.h"
 #include "common/order.h"
+#include "graphsh/commands/figures.h"
 #include "graphsh/commands/request_notes.h"
 #include "graphsh/commands/slowest_search.h"
 #include "graphsh/format/words.h"
@@ -74,12 +75,11 @@ static bool search_requests(const LongInput *input, const char *const *options, 
 static bool run_requests(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *const *options = arguments->options;
-    guint64 limit = UINT32_MAX;
-    if (options[LIMIT] &&
-        !g_ascii_string_to_unsigned(options[LIMIT], 10, 0, UINT32_MAX, &limit, NULL))
-        return fail(error, "--limit must be a whole number, not '%s'", options[LIMIT]);
+    uint32_t limit = UINT32_MAX;
+    if (options[LIMIT] && !figures_read_limit(options[LIMIT], &limit, error))
+        return false;
     if (shell_long_input(shell)->traces)
-        return search_requests(shell_long_input(shell), options, (uint32_t)limit, error);
+        return search_requests(shell_long_input(shell), options, limit, error);
     g_autoptr(GArray) selection = select_requests(shell, options, error);
     if (!selection)
         return false;
@@ -87,7 +87,7 @@ static bool run_requests(Shell *shell, const Arguments *arguments, GError **erro
     if (!options[SHAPES]) {
         if (options[SLOWEST])
             selection_sort_slowest_first(context, selection);
-        request_tables_print_requests(context, selection, (uint32_t)limit);
+        request_tables_print_requests(context, selection, limit);
         if (text_wants_json() || selection->len == 0)
             return true;
         text_print("\n");
@@ -95,7 +95,7 @@ static bool run_requests(Shell *shell, const Arguments *arguments, GError **erro
     g_autoptr(GArray) summaries = selection_summarise(context, selection);
     if (options[SLOWEST])
         g_array_sort(summaries, compare_slowest_first);
-    request_tables_print_shapes(context, summaries, (uint32_t)limit);
+    request_tables_print_shapes(context, summaries, limit);
     return true;
 }
 

@@ -97,7 +97,8 @@ def test_traces_of_one_program_share_their_shapes(tmp_path):
 
 @pytest.mark.parametrize("options, ids", [
     ("--operation G*", [0, 1, 2]), ("--through commit", [3, 4]), ("--limit 2", [0, 1]),
-    ("--slowest --limit 3", [3, 4, 2]), ("--operation GET --through commit", [])])
+    ("--slowest --limit 3", [3, 4, 2]), ("--through commit --limit 0", [3, 4]),
+    ("--operation GET --through commit", [])])
 def test_options_choose_requests(store, options, ids):
     [rows] = harness.graphsh_json(store, f"requests {options}")
     assert [row["id"] for row in rows] == ids
