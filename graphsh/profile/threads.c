@@ -2,7 +2,7 @@
 
 #include "common/order.h"
 
-/* Whether it is libc's way into a thread, or std::thread's. */
+/* Whether it is libc's way into a thread, or std::thread's, or Go's into a goroutine. */
 static bool is_launcher(const TreeFunction *function)
 {
     static const char *const stand_ins[] = {
@@ -11,6 +11,7 @@ static bool is_launcher(const TreeFunction *function)
         "std::thread::_State_impl<",
         "std::thread::_Invoker<",
         "std::__invoke",
+        "runtime.goexit",
     };
     if (function->source == NAMED_BY_HEDDLE ||
         (function->source == NAMED_BY_ADDRESS && g_str_equal(function->module, "libstdc++")))

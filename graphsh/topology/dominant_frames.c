@@ -1,6 +1,7 @@
 #include "graphsh/topology/dominant_frames.h"
 
 #include "graphsh/causes/waits.h"
+#include "graphsh/model/wrapped_call.h"
 #include "graphsh/topology/keys.h"
 
 enum { DOMINANT_SHARE = 4 };
@@ -53,6 +54,14 @@ static void drop_minorities(GPtrArray *frames, NodeId node, GHashTable *votes, u
             g_ptr_array_remove_index(frames, i);
 }
 
+/* A callee is numbered next after its caller. */
+static bool is_wait_or_its_wrapper(const CallTree *tree, InvocationId id)
+{
+    const bool wraps = id + 1 < tree_summary(tree)->invocations && wrapped_call(tree, id + 1) == id;
+    return role_is_wait(tree_role_of(tree, id)) ||
+           (wraps && role_is_wait(tree_role_of(tree, id + 1)));
+}
+
 /* A Bitset of invocations. */
 static void *find_dominant_invocations(const CallTree *tree)
 {
@@ -65,7 +74,7 @@ static void *find_dominant_invocations(const CallTree *tree)
     BITSET_FOR_EACH(id, heavy) {
         ThreadWeight *thread = &threads[tree_thread_of(tree, id)];
         if (sizes[id] > thread->size / DOMINANT_SHARE && thread->length < MAX_DOMINANT &&
-            !role_is_wait(tree_role_of(tree, id))) {
+            !is_wait_or_its_wrapper(tree, id)) {
             thread->length++;
             bitset_add(dominant, id);
         }
@@ -104,7 +113,7 @@ static const TreeFunction *outermost_named_caller(const Tasks *tasks, Invocation
     const CallTree *tree = tasks->tree;
     const TreeFunctionId entry = tasks->all[tasks_of_invocation(tasks, call)].entry;
     const TreeFunction *outermost = NULL;
-    for (InvocationId id = tree_parent_of(tree, call);
+    for (InvocationId id = tree_parent_of(tree, wrapped_call(tree, call));
          id != NO_ID && tree_function_of(tree, id) != entry; id = tree_parent_of(tree, id))
         if (function_has_name(tree_function(tree, tree_function_of(tree, id))))
             outermost = tree_function(tree, tree_function_of(tree, id));

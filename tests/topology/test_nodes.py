@@ -9,6 +9,14 @@ import harness
 from topology.maps import SCENES, topology
 from viz.pictures import Svg, gdb_log
 
+WRAPPED_WAIT = """
+#include <poll.h>
+#include <pthread.h>
+__attribute__((noipa)) int wrapped_wait(void) { return poll(0, 0, 1); }
+static void *work(void *none) { wrapped_wait(); return none; }
+int main(void) { pthread_t thread; pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); }
+"""
+
 
 def test_the_sample_gives_one_one_and_n_with_n_messages(fan_in):
     found = topology(fan_in(8))
@@ -134,6 +142,13 @@ def test_imported_stacks_give_nodes_and_say_what_they_lack(tmp_path):
     assert "no creation, message or wake-up" in found.notes
 
 
+def test_goroutines_go_by_their_functions_and_not_by_the_frame_beneath_them_all(tmp_path):
+    log = gdb_log(tmp_path / "log", [(1, ["runtime.goexit", "main.readLoop", "read"]),
+                                     (2, ["runtime.goexit", "main.readLoop", "read"]),
+                                     (3, ["runtime.goexit", "main.writeLoop", "write"])])
+    assert {"main.readLoop": 2, "main.writeLoop": 1}.items() <= topology(log).instances.items()
+
+
 def test_an_alias_names_a_node(fan_in):
     assert topology(fan_in(2), before="alias worker reporter").instances["reporter"] == 2
 
@@ -177,3 +192,13 @@ def test_threads_names_forked_children_as_the_topology_does(scene):
     [threads] = harness.graphsh_json(trace, "threads")
     assert {thread["node"] for thread in threads} == set(topology(trace).nodes)
     assert " in flush_log" in harness.graphsh(trace, "-e", "threads").stdout
+
+
+def test_a_thread_is_not_named_after_a_wrapper_that_jumps_to_its_wait(tmp_path, trace):
+    (source := tmp_path / "pool.c").write_text(WRAPPED_WAIT)
+    flags = "-O2", "-pthread", "-s", "-Wl,--export-dynamic"
+    harness.run("gcc", source, "-o", tmp_path / "pool", *flags)
+    harness.record(trace, tmp_path / "pool")
+    [rows] = harness.graphsh_json(trace, "put wrapped_wait W; list W")
+    assert rows and all(row["recovered"] for row in rows)
+    assert not [name for name in topology(trace).nodes if "wrapped_wait" in name]
