@@ -13,6 +13,7 @@ enum {
     MAX_WIDTH = 1170, /* with the padding, 1,200 */
     HEADER_HEIGHT = 14,
     MARGIN_WIDTH = 48,
+    MINUS_WIDTH = 6,
     LANE_GAP = 20,
     CHANNEL_PITCH = 4,
     TRACK_WIDTH = 10,
@@ -62,7 +63,7 @@ static void measure_column(LanePage *page, LaneColumn *column)
         const ChartStep *step = &page->chart->steps[i];
         column->depth = MAX(column->depth, step->depth);
         if (*step->time)
-            page->margin = MARGIN_WIDTH;
+            page->margin = MAX(page->margin, MARGIN_WIDTH + (*step->time == '-' ? MINUS_WIDTH : 0));
         if (step->held_to == CHART_NONE)
             continue;
         int track = 0;

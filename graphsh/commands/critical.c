@@ -149,7 +149,8 @@ static const char *describe(const SegmentRows *report, const CriticalStep *step)
     } else if (step->kind == CRITICAL_LOCK) {
         g_string_append_printf(text, "for %s", report->object->str);
         if (critical_holder(report->context, step) != NO_ID)
-            describe_cause(report, "held", critical_holder(report->context, step), text);
+            describe_cause(report, critical_holder_verb(report->context, step),
+                           critical_holder(report->context, step), text);
         else
             describe_waker(report, step->call, text);
     } else if (is_in_call(report, step)) {

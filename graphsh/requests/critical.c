@@ -1,8 +1,10 @@
 #include "graphsh/requests/critical.h"
 
+#include "graphsh/objects/objects.h"
 #include "graphsh/requests/critical_walk.h"
 #include "graphsh/requests/off_processor.h"
 #include "graphsh/requests/running_functions.h"
+#include "graphsh/requests/thread_calls.h"
 
 InvocationId critical_holder(Context *context, const CriticalStep *segment)
 {
@@ -10,6 +12,22 @@ InvocationId critical_holder(Context *context, const CriticalStep *segment)
         return NO_ID;
     const Cause release = causes_find(context_causes(context), segment->call);
     return release.inferred ? NO_ID : release.cause;
+}
+
+const char *critical_holder_verb(Context *context, const CriticalStep *step)
+{
+    const InvocationId release = critical_holder(context, step);
+    const ThreadCalls *calls = context_thread_calls(context);
+    const Objects *objects = context_objects(context);
+    const TreeCall wait = tree_call(context->tree, step->call);
+    const uint64_t early_ns = wait.start_ns + (wait.end_ns - wait.start_ns) / 10;
+    const CallIndex first = calls->first[tree_thread_of(context->tree, release)];
+    for (CallIndex at = thread_calls_find(calls, release);
+         at-- > first && thread_calls_get(calls, at).end_ns > early_ns;)
+        if (calls->actions[at] == ACTION_LOCK &&
+            objects_of(objects, calls->all[at].id) == objects_of(objects, step->call))
+            return "last held";
+    return "held";
 }
 
 /* The longest that any one thread of a process was held up within a step. */

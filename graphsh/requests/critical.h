@@ -14,6 +14,9 @@ uint64_t critical_stalled_ns(Context *context, RequestId id);
 /* The unlock, post or wake that is observed to have let a lock through, or NO_ID. */
 InvocationId critical_holder(Context *context, const CriticalStep *segment);
 
+/* "held", or "last held" if that holder took the lock only well into the wait. */
+const char *critical_holder_verb(Context *context, const CriticalStep *step);
+
 /* The address of the untraced server whose reply a step waits for, or NULL. */
 const char *critical_backend(Context *context, const CriticalStep *step);
 

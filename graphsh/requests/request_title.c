@@ -7,6 +7,11 @@
 /* Latencies that differ by more than this factor are not alike. */
 enum { ALIKE_FACTOR = 2 };
 
+static bool are_alike(uint64_t one_ns, uint64_t other_ns)
+{
+    return MAX(one_ns, other_ns) <= ALIKE_FACTOR * MIN(one_ns, other_ns);
+}
+
 static uint32_t count_alike(Context *context, const GArray *peers, RequestId id)
 {
     const Requests *requests = context_requests(context);
@@ -15,10 +20,22 @@ static uint32_t count_alike(Context *context, const GArray *peers, RequestId id)
     uint32_t count = 0;
     FOR_EACH(RequestId, peer, peers) {
         const uint64_t other_ns = request_latency_ns(requests_get(requests, *peer));
-        count += shapes_of(shapes, *peer) == shapes_of(shapes, id) &&
-                 MAX(own_ns, other_ns) <= ALIKE_FACTOR * MIN(own_ns, other_ns);
+        count += shapes_of(shapes, *peer) == shapes_of(shapes, id) && are_alike(own_ns, other_ns);
     }
     return count;
+}
+
+/* In an unknown protocol the peers may be of any operation, and only shapes tell those apart. */
+static bool is_usual_for_its_shape(Context *context, const GArray *peers, RequestId id)
+{
+    const Request *request = requests_get(context_requests(context), id);
+    if (request->operation)
+        return false;
+    g_autoptr(GArray) summaries = selection_summarise(context, peers);
+    FOR_EACH(ShapeSummary, summary, summaries)
+        if (summary->shape == shapes_of(context_shapes(context), id))
+            return summary->count > 1 && are_alike(request_latency_ns(request), summary->p50_ns);
+    return false;
 }
 
 static void append_comparison(Context *context, RequestId id, GString *title)
@@ -35,7 +52,7 @@ static void append_comparison(Context *context, RequestId id, GString *title)
     if (g_array_index(peers, RequestId, 0) == id && own_ns > median_ns) {
         g_string_append_printf(title, ": the slowest of %u, whose median is %s", peers->len,
                                median);
-    } else if (own_ns > ALIKE_FACTOR * median_ns || ALIKE_FACTOR * own_ns < median_ns) {
+    } else if (!are_alike(own_ns, median_ns) && !is_usual_for_its_shape(context, peers, id)) {
         g_string_append_printf(title, ": far %s than most of the %u, whose median is %s",
                                own_ns > median_ns ? "slower" : "quicker", peers->len, median);
     } else {

@@ -2,6 +2,7 @@
 
 #include "common/order.h"
 #include "graphsh/format/label.h"
+#include "graphsh/model/wrapped_call.h"
 #include "graphsh/objects/objects.h"
 #include "graphsh/requests/queued_behind.h"
 #include "graphsh/requests/thread_calls.h"
@@ -55,7 +56,8 @@ void time_words_append_reason(const TimeShares *shares, const TimeShare *share, 
     } else if (unlock != NO_ID) {
         const TreeThread *holder =
             tree_thread(context->tree, tree_thread_of(context->tree, unlock));
-        g_string_append_printf(text, "held by t%u", holder->number);
+        g_string_append_printf(text, "%s by t%u", critical_holder_verb(context, step),
+                               holder->number);
         time_words_append_function(context->tree, " in ",
                                    time_shares_named_caller(context->tree, unlock), text);
     } else if (backend) {
@@ -110,8 +112,13 @@ void time_words_append_place(const TimeShares *shares, const TimeShare *share, G
         const gsize length = text->len;
         time_words_append_function(tree, "under ", function_before(shares->context, step->call),
                                    text);
-        time_words_append_function(tree, text->len > length ? ", before " : "before ",
+        const bool is_placed = text->len > length;
+        time_words_append_function(tree, is_placed ? ", before " : "before ",
                                    tree_function_of(tree, step->call), text);
+        if (!is_placed)
+            time_words_append_function(
+                tree, " under ", time_shares_named_caller(tree, wrapped_call(tree, step->call)),
+                text);
     } else {
         time_words_append_function(tree, "in ", tree_function_of(tree, step->call), text);
         time_words_append_function(tree, " under ", step->function, text);

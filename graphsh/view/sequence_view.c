@@ -80,7 +80,7 @@ static void number_events(Sequence *sequence)
         if (step->kind != STEP_EVENT)
             continue;
         sequence->numbers[id] = ++number;
-        if (step->time_ns > 0 && (!sequence->timeline->shares || is_drawn(sequence, id)))
+        if (step->time_ns > 0 && !sequence->timeline->shares)
             sequence->start_ns = MIN(sequence->start_ns, step->time_ns);
     }
 }
@@ -123,9 +123,11 @@ static void set_time(const Sequence *sequence, const LaneStep *step, json_t *jso
 {
     if (step->time_ns == 0)
         return;
-    g_autofree char *time = label_duration(step->time_ns - sequence->start_ns);
-    set_number(json, "time_ns", step->time_ns - sequence->start_ns);
-    json_object_set_new(json, "time", json_string(time));
+    /* A step may precede the first sure sign of its request's arrival. */
+    const json_int_t since_ns = (json_int_t)(step->time_ns - sequence->start_ns);
+    g_autofree char *time = label_duration((uint64_t)ABS(since_ns));
+    json_object_set_new(json, "time_ns", json_integer(since_ns));
+    json_object_set_new(json, "time", json_sprintf("%s%s", since_ns < 0 ? "-" : "", time));
 }
 
 /* A span extends over the functions that were entered before the unlock, unless another lane may

@@ -1,5 +1,6 @@
 """A request's page leads with where its time went, and says nothing false to make room."""
 
+import html
 import re
 
 import pytest
@@ -98,6 +99,48 @@ def test_only_an_ordinary_request_is_said_to_look_like_others(trace, request_id,
     for number, latency in enumerate([100] * 8 + [500, 900]):
         exchange(server, end, "GET", 1000 * (number + 1), latency)
     assert said in page_of(server, trace, request_id).text
+
+
+def test_a_request_of_an_unknown_protocol_is_compared_with_those_of_its_shape(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    for number, handler in enumerate(["search", "search", "modify"] * 10):
+        start, latency = 10000 * (number + 1), 100 if handler == "search" else 900
+        server.recv(server.same_stack("read"), start, end, 30)
+        server.send(server.same_stack(handler, "reply"), start + latency - 1, end, 40)
+    assert "900 µs (request 14): 10 of 30 look like this" in page_of(server, trace, 14).text
+
+
+def test_the_margin_counts_from_the_arrival_even_if_an_earlier_step_is_drawn(trace):
+    server = Trace()
+    end = server.descriptor("tcp", "127.0.0.1:80", "127.0.0.1:4000")
+    server.call("listen", "poll", 10, 50, 0, 1)
+    server.call("listen", "futex_wake", 60, 61, FUTEX, 1)
+    server.call("idle", "futex_wait", 20, 90, FUTEX, thread=1)
+    server.recv("read", 100, end, 30, thread=1)
+    server.send("reply", 199, end, 40, thread=1)
+    assert "served in 100 µs" in page_of(server, trace).text
+    times = re.findall(r">(-?[\d.]+) [nµ]s<",
+                       html.unescape(trace.with_suffix(".svg").read_text()))
+    assert [float(time) for time in times] == [-50, -40, -10, 0, 99]
+
+
+@pytest.mark.parametrize("holds, said", [([(105, 800)], "held"),
+                                         ([(105, 700), (701, 800)], "last held")])
+def test_a_holder_that_came_late_is_not_blamed_for_the_whole_wait(trace, holds, said):
+    server, end = serving()
+    for thread, (start, stop) in enumerate(reversed(holds), 1):
+        hold(server, "last" if thread == 1 else "first", start, LOCK, stop - start, thread=thread)
+    server.call("update", "lock", 110, 801, LOCK, waited=True)
+    server.call("update", "unlock", 802, 802, LOCK)
+    server.send("reply", 809, end, 40)
+    assert re.search(rf", {said} by t\d in last", page_of(server, trace).text)
+
+
+def test_time_between_calls_with_no_named_caller_in_common_is_placed_by_the_later_one(trace):
+    server, end = serving()
+    server.send(("search", "answer"), 999, end, 40)
+    assert "before send under answer)" in page_of(server, trace).text
 
 
 def test_a_summary_says_why_the_longest_request_is_not_the_slowest(trace):
