@@ -196,7 +196,8 @@ def test_a_store_is_not_tried_again_once_a_command_that_it_lacks_has_been_served
 @pytest.mark.parametrize("known, refusal", [((b"get a\r\n", b"END\r\n"), b"ERROR\r\n"),
                                             ((b"GET a\r\n", b"$-1\r\n"), b"-ERR unknown\r\n")])
 def test_a_store_that_refuses_an_unknown_command_is_still_framed(known, refusal):
-    messages = frame(line_calls(*[known, (b"take\r\n", refusal)] * 5), "--joined-late", "--accepted")
+    calls = line_calls(*[known, (b"take\r\n", refusal)] * 5)
+    messages = frame(calls, "--joined-late", "--accepted")
     assert [message["kind"] for message in messages] == ["call", "reply"] * 10
 
 

@@ -285,7 +285,8 @@ def test_a_wait_within_a_workers_handler_is_not_taken_for_its_wait_for_work(trac
         server.call(at("listen", "add"), "lock", time + 2, time + 2, LOCK)
         server.call(at("listen", "add"), "post", time + 3, time + 3, jobs)
         server.call(at("listen", "add"), "unlock", time + 4, time + 4, LOCK)
-        server.call(at("work", "idle"), "sem_wait", time - 300, time + 10, jobs, thread=1, waited=True)
+        server.call(at("work", "idle"), "sem_wait", time - 300, time + 10, jobs, thread=1,
+                    waited=True)
         for name, offset in ("lock", 11), ("unlock", 12):
             server.call(at("work", "take"), name, time + offset, time + offset, LOCK, thread=1)
         for step, name, start, stop, on in [
