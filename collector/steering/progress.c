@@ -180,13 +180,31 @@ void replay_progress_look(ReplayProgress *progress, uint64_t elapsed_ns)
     }
 }
 
+/* Nothing orders such a call before another thread's abort. */
+static bool has_only_unfinished_calls_left(Plan *plan)
+{
+    for (uint32_t i = 0; i < plan->threads.count; i++) {
+        const SteeredThread *thread = plan_thread(plan, i);
+        for (uint32_t step = thread->next_step; step < thread->end_step; step++)
+            if (plan_step(plan, step)->outcome != OUTCOME_NEVER_RETURNS)
+                return false;
+    }
+    return true;
+}
+
 bool replay_progress_finish(ReplayProgress *progress)
 {
     const Survey survey = survey_threads(progress->plan);
     if (!has_begun(progress->plan))
         return false;
     report_outcome(progress, &survey);
-    if (!progress->is_over)
+    if (progress->is_over)
+        return true;
+    if (!progress->plan->departure.is_claimed && has_only_unfinished_calls_left(progress->plan))
+        say("replayed all %u steps that returned. The program ended before a thread had come to "
+            "the call in which the recording left it",
+            survey.taken);
+    else
         report_missing(progress, &survey, "has ended, because its program exited");
     return true;
 }

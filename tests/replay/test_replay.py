@@ -97,6 +97,13 @@ def test_a_thread_that_had_not_started_when_the_recording_ended_is_held(program,
     assert result.stdout == "main\n" and is_whole(result.stderr), result.stderr
 
 
+def test_an_abort_that_overtakes_a_call_which_never_returned_is_no_departure(program, trace):
+    aborting, aborted = program(PROGRAMS / "aborting.c"), 128 + signal.SIGABRT
+    harness.record(trace, aborting, "waiter", status=aborted)
+    said = replay(trace, aborting, "straggler", status=aborted).stderr
+    assert "replayed all 2 steps that returned" in said and "departs" not in said
+
+
 def test_threads_end_as_they_did(program, trace):
     endings = program(PROGRAMS / "endings.cpp")
     expected = "cancelled, holding\ntimed out\ndetached\n"
