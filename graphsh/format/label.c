@@ -124,7 +124,7 @@ void name_parts_clear(NameParts *parts)
 static void append_hint(GString *text, Hint hint, glong max_length)
 {
     static const char *const words[][2] = {
-        [HINT_NAME] = {"holds ", ""},        [HINT_TABLE] = {"listed as “", "”"},
+        [HINT_NAME] = {"has code of ", ""},  [HINT_TABLE] = {"listed as “", "”"},
         [HINT_STRING] = {"“", "”"},          [HINT_CALLS] = {"calls ", ""},
         [HINT_REACHES] = {"may reach ", ""}, [HINT_OPERATION] = {"serves ", ""},
     };

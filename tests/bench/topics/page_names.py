@@ -26,7 +26,8 @@ def kind_of(line, page):
                       for text in mark.texts)
     if re.search(r"(calls|may reach) pthread_mutex_lock\b(?!,)", beside) and ".c" not in beside:
         return "only a lock"
-    return "hint" if re.search(r"“|calls \S|holds |may reach |serves |\.c", beside) else "neither"
+    hints = r"“|calls \S|has code of |may reach |serves |\.c"
+    return "hint" if re.search(hints, beside) else "neither"
 
 
 def count_lines(traces, folder):
