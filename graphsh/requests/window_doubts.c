@@ -48,7 +48,8 @@ static ProcessView *view_processes(const Evidence *evidence, const Loops *loops)
     return views;
 }
 
-/* Threads that neither hand work on nor call other servers show whose work they do. */
+/* Threads that neither hand work on nor call other servers show whose work they do. A reply shows
+ * where it ends, but a one-way request ends with a round of its thread's loop. */
 static void doubt_work(const Evidence *evidence, const ProcessView *views, Request *request)
 {
     const ProcessNumber process = evidence_process_of(evidence, request->first_read);
@@ -57,13 +58,13 @@ static void doubt_work(const Evidence *evidence, const ProcessView *views, Reque
     if ((view->hands_off || view->calls) &&
         evidence_meets_cut(evidence, process, request->start_ns, request->end_ns))
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_WINDOW_EDGE);
-    if ((view->hands_off && requests < LEAST_REQUESTS) ||
+    if (((view->hands_off || request->one_way) && requests < LEAST_REQUESTS) ||
         view->unjudged > requests / REQUESTS_PER_UNJUDGED_WAIT)
         request->doubts |= request_doubt_bit(REQUEST_DOUBT_WINDOW_SHORT);
 }
 
 /* Whether a traced client may have sent it before the window began, or for a request that is cut.
- */
+ * One that outlasts the window at both ends leaves no sign of itself. */
 static bool may_lack_sender(const Evidence *evidence, const ProcessView *views,
                             const Request *request, bool is_first_on_end)
 {
@@ -73,8 +74,7 @@ static bool may_lack_sender(const Evidence *evidence, const ProcessView *views,
                channels_end(evidence->channels, request->connection)->peer != NO_ID;
     const InvocationId send = exchanges_get(evidence->exchanges, peer)->call.first;
     const ProcessNumber sender = send == NO_ID ? NO_ID : evidence_process_of(evidence, send);
-    return sender != NO_ID && views[sender].serves && request->parent == NO_ID &&
-           evidence_meets_cut(evidence, sender, request->start_ns, request->end_ns);
+    return sender != NO_ID && views[sender].serves && request->parent == NO_ID;
 }
 
 void window_doubts_raise(const Evidence *evidence, const Loops *loops)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from causes.made_up import NO_EXCHANGE, Trace
 from harness import BUILD, GRAPHSH, ROOT, graphsh, run
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -73,6 +74,35 @@ def test_a_request_in_a_short_window_is_as_in_the_whole_trace_or_has_a_doubt(nam
         assert all(request["doubts"] or request["threads"] == threads.get(facts(request))
                    for request in found), (first, count, lead_ns)
     assert seen > len(firsts)
+
+
+def test_a_backend_request_whose_parent_outlasts_the_window_has_a_doubt(tmp_path):
+    proxy, backend = Trace(), Trace(pid=20)
+    slow, quick = (proxy.accept(10 + i, "127.0.0.1:80", f"127.0.0.1:400{i}") for i in (0, 5))
+    ends = "127.0.0.1:5000", "127.0.0.1:81"
+    near, far = proxy.connect(30, *ends), backend.accept(33, *ends[::-1])
+    proxy.message("call", 1, proxy.recv("read", 100, slow, 30), operation="slow")
+    proxy.message("call", 1, proxy.recv("read", 1100, quick, 30), operation="quick")
+    proxy.message("reply", 1, proxy.send("reply", 1110, quick, 40))
+    for number, time in enumerate((1200, 1300), 1):
+        proxy.message("call", number, proxy.send("ask", time, near, 30), operation="part")
+        backend.message("call", number, backend.recv("read", time + 3, far, 30), operation="part")
+        backend.message("reply", number, backend.send("reply", time + 5, far, 40))
+        proxy.message("reply", number, proxy.recv("hear", time + 9, near, 40))
+    proxy.message("reply", 1, proxy.send("reply", 3000, slow, 40))
+    files = proxy.save(tmp_path / "proxy.heddle"), backend.save(tmp_path / "backend.heddle")
+    found, = answers(*files, "--from", "1ms", "--to", "2ms", commands="requests --operation part")
+    assert [(row["parent"], bool(row["doubts"])) for row in found] == [(None, True)] * 2
+
+
+def test_a_one_way_request_has_a_doubt_in_a_window_too_short_to_show_where_it_ends(tmp_path):
+    server = Trace()
+    end = server.accept(10, "127.0.0.1:80", "127.0.0.1:4000")
+    for time in range(100, 3000, 100):
+        server.message("one_way", NO_EXCHANGE, server.recv("read", time, end, 30), operation="note")
+    trace = server.save(tmp_path / "server.heddle")
+    found, = answers(trace, "--from", "1050us", "--to", "1450us", commands="requests")
+    assert len(found) == 4 and all("too little" in " ".join(row["doubts"]) for row in found)
 
 
 def test_a_window_raises_no_doubt_where_threads_serve_their_own_requests(server):
