@@ -23,6 +23,7 @@ typedef struct {
 
 struct StraceNames {
     GHashTable *modules; /* path to a GArray of SymbolRange, by start */
+    GHashTable *listed;  /* path to the set of its symbols' public names; made when first needed */
     GStringChunk *strings;
     const char *unchecked;
 };
@@ -32,10 +33,16 @@ static void release_array(void *array)
     g_array_unref(array);
 }
 
+static void release_set(void *set)
+{
+    g_hash_table_unref(set);
+}
+
 StraceNames *strace_names_new(void)
 {
     StraceNames *names = g_new0(StraceNames, 1);
     names->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_array);
+    names->listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_set);
     names->strings = g_string_chunk_new(4096);
     return names;
 }
@@ -43,6 +50,7 @@ StraceNames *strace_names_new(void)
 void strace_names_free(StraceNames *names)
 {
     g_hash_table_unref(names->modules);
+    g_hash_table_unref(names->listed);
     g_string_chunk_free(names->strings);
     g_free(names);
 }
@@ -116,6 +124,22 @@ static const SymbolRange *find_extent(StraceNames *names, const TextSymbol *symb
     return NULL;
 }
 
+/* For a symbol that find_extent() has not found. A name that the file lacks altogether is no sign
+ * of another build: strace with libdw also takes names from debug files. */
+static bool is_of_another_build(StraceNames *names, const TextSymbol *symbol)
+{
+    const char *path = symbol->given_module.start;
+    const GArray *extents = g_hash_table_lookup(names->modules, path);
+    GHashTable *listed = g_hash_table_lookup(names->listed, path);
+    if (!listed) {
+        listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        FOR_EACH(const SymbolRange, extent, extents)
+            g_hash_table_add(listed, libc_public_name(extent->name));
+        g_hash_table_insert(names->listed, g_strdup(path), listed);
+    }
+    return extents->len == 0 || g_hash_table_contains(listed, symbol->name);
+}
+
 static uint64_t far_offset(const TextSymbol *symbol)
 {
     if (strcmp(symbol->name, "::main") == 0)
@@ -135,7 +159,8 @@ bool strace_name_holds(StraceNames *names, const TextSymbol *symbol, uint64_t pl
     /* A call that never returns may be a function's last instruction. */
     if (extent)
         return offset <= extent->size;
-    if (!names->unchecked && strstr(symbol->given_module.start, ".so"))
+    if (!names->unchecked && strstr(symbol->given_module.start, ".so") &&
+        is_of_another_build(names, symbol))
         names->unchecked = symbol->given_module.start;
     return offset < far_offset(symbol);
 }
