@@ -115,9 +115,10 @@ def test_a_request_has_nothing_of_the_pollers_other_dispatches(tmp_path):
 
 def test_a_lock_held_across_the_read_is_the_requests_under_load_too(tmp_path):
     for request, rows in follow_under_load(tmp_path, "ice", "--Ice.ThreadPool.Server.Size=3"):
-        before = [row["name"] for row in rows if row["id"] < request["first_read"]]
-        assert [name for name in before if name.startswith("::pthread_mutex")][-1:] == [
-            "::pthread_mutex_lock"]
+        before = " ".join(row["name"].removeprefix("::pthread_mutex_") for row in rows
+                          if row["id"] < request["first_read"] and "pthread_mutex" in row["name"])
+        # Ice 3.8 moves a timer, under its own lock, just before it reads.
+        assert before.removesuffix(" lock unlock").split()[-1:] == ["lock"]
 
 
 def test_zeromq_under_load_shows_the_applications_reply_or_says_that_it_may_not(tmp_path):
@@ -197,7 +198,8 @@ def test_redis_keeps_apart_the_requests_that_one_turn_of_its_loop_serves(tmp_pat
 
     page = explain([trace], tmp_path / "page.svg")
     assert page.hops == [("from", "read"), ("write", "to")] and "redis-server" in page.text
-    assert page.has_in_order("::aeMain", "::readQueryFromClient", "read", "::beforeSleep",
+    # The loop is aeMain, or aeProcessEvents where that is inlined.
+    assert page.has_in_order("::ae", "::readQueryFromClient", "read", "::beforeSleep",
                              "::handleClientsWithPendingWrites", "write")
 
 
