@@ -11,11 +11,11 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,\
 
 FUZZ_SOURCES_framing := $(wildcard collector/protocols/*.c)
 FUZZ_SEEDS_framing := $(wildcard tests/fuzz/framing-seeds/*)
-FUZZ_SOURCES_go_table := $(wildcard collector/symbols/go_*.c collector/arch/*/call_frame.c) \
+FUZZ_SOURCES_go_table := $(wildcard collector/symbols/go_*.c collector/arch/*/*.c) \
 	$(patsubst %,collector/symbols/%.c,elf_file image linkage module sorted unwind_table)
 FUZZ_SEEDS_go_table := $(addprefix $(FUZZ)/go-,1.16 1.18 1.20)
-FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,import model traffic)) \
-	graphsh/traffic/doubt.c graphsh/completeness/gaps.c
+FUZZ_SOURCES_import := $(wildcard $(patsubst %,graphsh/%/*.c,format import model traffic)) \
+	graphsh/completeness/gaps.c
 FUZZ_SEEDS_import := $(wildcard tests/data/*gdb*.txt $(addprefix tests/import/fixtures/*.,txt json pb*))
 FUZZ_SOURCES_scan_file := $(filter-out graphsh/commands/% graphsh/shell/% graphsh/view/%,$(wildcard graphsh/*/*.c))
 FUZZ_SEEDS_scan_file := $(FUZZ)/reaching.content
