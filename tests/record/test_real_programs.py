@@ -52,7 +52,8 @@ class Stage:
         server.process.terminate()
         _, said = server.process.communicate(timeout=harness.TIMEOUT_S)
         assert server.process.returncode == 0, said
-        return self.check(said)
+        # Mosquitto 2.1 says this before it heeds its settings.
+        return self.check(re.sub(r"\A\d+: Info: running mosquitto as user: .*\n", "", said))
 
     def check(self, said, may_be_cut_at=None, advice=()):
         """Returns the trace's summary. `advice` is given only if stacks are not verified."""

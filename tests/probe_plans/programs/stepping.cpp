@@ -15,7 +15,8 @@ using Stack = std::vector<uintptr_t>; // a pc, then its stack pointer and rbx, f
 enum { TRAP_FLAG = 0x100, FRAME_WORDS = 3, RBX = 3 };
 
 std::vector<Stack> stacks;
-long stub_steps, throw_at;
+volatile long stub_steps; // or it may be read while steps are still being counted
+long throw_at;
 
 const char *module_of(uintptr_t pc)
 {
@@ -44,8 +45,9 @@ void on_step(int, siginfo_t *, void *context)
 {
     const uintptr_t pc = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     const bool in_probe = is_in_probe(pc);
-    if (in_probe && ++stub_steps == throw_at)
-        throw stub_steps;
+    stub_steps = stub_steps + in_probe;
+    if (in_probe && stub_steps == throw_at)
+        throw throw_at;
     if (throw_at || (*module_of(pc) && !in_probe))
         return;
     Stack stack;
@@ -110,7 +112,6 @@ extern "C" int compare_steps(long (*run)(), void (*apply)())
 extern "C" int throw_from_each_step(long (*run)(long), void (*apply)())
 {
     apply();
-    run(1); // binds the PLT, so that every later run takes the same steps
     handle_steps();
     long caught = 0;
     for (throw_at = 1; throw_at == caught + 1; throw_at++) {
