@@ -1,4 +1,4 @@
-"""PyMySQL, made to send no statement of its own."""
+"""PyMySQL, made to send no statement of its own, and to use TLS only where it is asked to."""
 
 import pymysql
 
@@ -7,7 +7,7 @@ class QuietConnection(pymysql.Connection):
     def __init__(self, port, **options):
         # Any other value of autocommit may cost a statement.
         super().__init__(host="127.0.0.1", port=port, user="root", database="shop", autocommit=None,
-                         **options)
+                         ssl_disabled=not options.get("ssl"), **options)
 
     def set_character_set(self, *_):
         """Since PyMySQL 1.1, this sends SET NAMES after each login."""

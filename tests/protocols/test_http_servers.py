@@ -38,19 +38,11 @@ def words(trace):
                    and m["exchange"] is not None)
 
 
-def has_open_connection(port):
-    established, close_wait = "01", "08"
-    return any(row[1].endswith(f"0100007F:{port:04X}") and row[3] in (established, close_wait)
-               for row in harness.tcp_sockets())
-
-
 def check(folder, start, client, expected, **options):
     traces = folder / "server.heddle", folder / "client.heddle"
     with start(folder, under=harness.recorder(traces[0], "--paths"), **options) as server:
         command = [str(word).replace("URL", f"http://127.0.0.1:{server.port}") for word in client]
         harness.record(traces[1], *command, flags=["--paths"], cwd=folder)
-        # A thread that is killed just as its last write returns has not recorded the bytes.
-        harness.wait_for(lambda: not has_open_connection(server.port), "the server to close")
         harness.stop(server.process)
     assert [words(trace) for trace in traces] == [expected] * 2
 
