@@ -15,8 +15,7 @@ using Stack = std::vector<uintptr_t>; // a pc, then its stack pointer and rbx, f
 enum { TRAP_FLAG = 0x100, FRAME_WORDS = 3, RBX = 3 };
 
 std::vector<Stack> stacks;
-volatile long stub_steps; // or it may be read while steps are still being counted
-long throw_at;
+long stub_steps, throw_at;
 
 const char *module_of(uintptr_t pc)
 {
@@ -45,9 +44,8 @@ void on_step(int, siginfo_t *, void *context)
 {
     const uintptr_t pc = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     const bool in_probe = is_in_probe(pc);
-    stub_steps = stub_steps + in_probe;
-    if (in_probe && stub_steps == throw_at)
-        throw throw_at;
+    if (in_probe && ++stub_steps == throw_at)
+        throw stub_steps;
     if (throw_at || (*module_of(pc) && !in_probe))
         return;
     Stack stack;
