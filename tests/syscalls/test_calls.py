@@ -1,6 +1,9 @@
 """What the trace has of each kind of system call, and of those that Heddle missed."""
 
+import contextlib
 import errno
+import mmap
+import os
 import re
 import socket
 import subprocess
@@ -101,9 +104,15 @@ def holds(pid, text):
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for start, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(),
                                      re.M):
-            memory.seek(int(start, 16))
-            if text in memory.read(int(end, 16) - int(start, 16)):
-                return True
+            at, end = int(start, 16), int(end, 16)
+            while at < end:
+                part = b""
+                # Since glibc 2.42, a stack's guard page is part of its writable mapping.
+                with contextlib.suppress(OSError):
+                    part = os.pread(memory.fileno(), end - at, at)
+                if text in part:
+                    return True
+                at += len(part) or mmap.PAGESIZE
     return False
 
 

@@ -87,5 +87,6 @@ def test_threads_in_a_stripped_library_are_named_by_their_work(tmp_path):
     with servers.sample("ice", tmp_path, under=recording(traces[0])) as ice:
         ice.ask(5, quit=True, under=recording(traces[1]))
     found = topology(*traces, options=f"--picture {tmp_path}/map.svg")
-    assert {f"ice-{side}: IceUtil::Timer::run" for side in ("server", "client")} <= set(found.nodes)
+    timer = "IceUtil::Timer" if servers.ICE_LIBRARY == "libIce++11" else "IceInternal::Timer"
+    assert {f"ice-{side}: {timer}::run" for side in ("server", "client")} <= set(found.nodes)
     assert not any("::fn_" in name or "#" in name for name in found.nodes)
