@@ -11,7 +11,8 @@ def compared(path, stride):
     return map(int, output.split())
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O2", "-Os", "-O2 -fstack-protector-all"])
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-Os", "-O2 -fstack-protector-all",
+                                   "-O2 -mtune-ctrl=prologue_using_move,epilogue_using_move"])
 def test_a_small_programs_rules_are_all_right(program, flags):
     *_, wrong = compared(program(PROGRAMS / "server.c", *flags.split()), 1)
     assert wrong == 0

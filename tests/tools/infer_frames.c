@@ -13,6 +13,7 @@
 static bool agrees(Rule inferred, Rule known)
 {
     return inferred.kind == known.kind && inferred.rbp.offset == known.rbp.offset &&
+           inferred.rbx.offset == known.rbx.offset &&
            (inferred.base != known.base || inferred.offset == known.offset);
 }
 
@@ -46,7 +47,9 @@ int main(int count, char **words)
             right++;
         } else {
             wrong++;
-            fprintf(stderr, "%lx: %d, not %d\n", base + at, inferred.offset, known.offset);
+            fprintf(stderr, "%lx: frame %d, rbp %d and rbx %d, not %d, %d and %d\n", base + at,
+                    inferred.offset, inferred.rbp.offset, inferred.rbx.offset, known.offset,
+                    known.rbp.offset, known.rbx.offset);
         }
     }
     printf("%u %u %u\n", right, cut, wrong);

@@ -9,6 +9,7 @@
 #include "decoder.h"
 
 enum { WORD = 8, CALL_ALIGNMENT = 16, KEPT_REGISTERS = 6, MAX_STARTS = 256, UNKNOWN = -1 };
+enum { LOST = -1 };
 /* How much code is looked at on either side of the place. */
 enum { REACH = 8192 };
 
@@ -49,7 +50,7 @@ typedef struct {
     size_t at;
     int32_t depth;                 /* of the stack pointer, or UNKNOWN */
     int32_t rbp_depth;             /* of where rbp points, or 0 if it is no frame pointer */
-    int32_t saved[KEPT_REGISTERS]; /* of where each is saved, or 0 */
+    int32_t saved[KEPT_REGISTERS]; /* of where each is saved, 0 if it is untouched, or LOST */
     bool has_called, has_entered_kernel;
     bool has_just_called; /* it has taken no branch since */
     bool has_cleared_rbp; /* without saving it, which is how the ABI marks the outermost frame */
@@ -89,6 +90,16 @@ static int32_t depth_of_register(const FrameState *state, ZydisRegister name)
                                         : UNKNOWN;
 }
 
+/* The depth of the address in a memory operand, or UNKNOWN. */
+static int32_t depth_of_address(const FrameState *state, const ZydisDecodedOperand *operand)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE)
+        return UNKNOWN;
+    FrameState result = {.depth = depth_of_register(state, operand->mem.base)};
+    deepen(&result, -operand->mem.disp.value);
+    return result.depth;
+}
+
 /* The depth that an instruction leaves in its first operand, or UNKNOWN. */
 static int32_t depth_of_result(const FrameState *state, const Decoding *decoded)
 {
@@ -97,9 +108,8 @@ static int32_t depth_of_result(const FrameState *state, const Decoding *decoded)
     FrameState result = {.depth = UNKNOWN};
     if (mnemonic == ZYDIS_MNEMONIC_MOV) {
         result.depth = depth_of_register(state, whole_register(source));
-    } else if (mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.index == ZYDIS_REGISTER_NONE) {
-        result.depth = depth_of_register(state, source->mem.base);
-        deepen(&result, -source->mem.disp.value);
+    } else if (mnemonic == ZYDIS_MNEMONIC_LEA) {
+        result.depth = depth_of_address(state, source);
     } else if ((mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_ADD) &&
                source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         result.depth = depth_of_register(state, whole_register(decoded->operands));
@@ -109,15 +119,40 @@ static int32_t depth_of_result(const FrameState *state, const Decoding *decoded)
     return result.depth;
 }
 
+/* A register's first copy on the stack is its caller's value. */
+static void note_store(int32_t *saved, int32_t depth)
+{
+    if (saved && !*saved && depth > WORD)
+        *saved = depth;
+}
+
+/* `depth` is where the register's new value comes from, or UNKNOWN. */
+static void note_load(int32_t *saved, int32_t depth)
+{
+    if (saved && !*saved)
+        *saved = LOST;
+    else if (saved && *saved == depth && depth > WORD)
+        *saved = 0;
+}
+
+/* GCC 16 saves and restores registers with moves, each only on the paths that use it. */
 static void apply_write(FrameState *state, const Decoding *decoded)
 {
-    const ZydisRegister target = whole_register(decoded->operands);
+    const ZydisDecodedOperand *operands = decoded->operands;
+    const ZydisRegister target = whole_register(operands);
+    const bool moves_word =
+        decoded->is.mnemonic == ZYDIS_MNEMONIC_MOV && operands->size == 8 * WORD;
+    const bool was_rbp_untouched = !state->saved[0];
+    if (moves_word)
+        note_store(saved_depth(state, &operands[1]), depth_of_address(state, operands));
+    note_load(saved_depth(state, operands),
+              moves_word ? depth_of_address(state, &operands[1]) : UNKNOWN);
     if (target == ZYDIS_REGISTER_RSP) {
         state->depth = depth_of_result(state, decoded);
     } else if (target == ZYDIS_REGISTER_RBP) {
-        const bool clears = !state->saved[0] && !state->has_called &&
+        const bool clears = was_rbp_untouched && !state->has_called &&
                             decoded->is.mnemonic == ZYDIS_MNEMONIC_XOR &&
-                            whole_register(&decoded->operands[1]) == ZYDIS_REGISTER_RBP;
+                            whole_register(&operands[1]) == ZYDIS_REGISTER_RBP;
         state->has_cleared_rbp |= clears;
         /* The child of a clone is on another stack. */
         if (clears && state->has_entered_kernel)
@@ -133,16 +168,14 @@ static void apply(FrameState *state, const Decoding *decoded)
     state->has_entered_kernel |= mnemonic == ZYDIS_MNEMONIC_SYSCALL;
     if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
         deepen(state, WORD);
-        if (saved && !*saved && state->depth != UNKNOWN)
-            *saved = state->depth;
+        note_store(saved, state->depth);
     } else if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ ||
                mnemonic == ZYDIS_MNEMONIC_LEAVE) {
         if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
             state->depth = depth_of_register(state, ZYDIS_REGISTER_RBP);
             saved = &state->saved[0];
         }
-        if (saved && *saved == state->depth)
-            *saved = 0;
+        note_load(saved, state->depth);
         if (saved == &state->saved[0])
             state->rbp_depth = 0;
         deepen(state, -WORD);
@@ -264,6 +297,8 @@ static bool try_start(Search *search)
 
 static SavedRegister saved_at(int32_t depth)
 {
+    if (depth == LOST)
+        return (SavedRegister){.kind = SAVED_LOST};
     return (SavedRegister){depth ? SAVED_AT_FRAME : SAVED_NOT, -(depth & 0xffffff)};
 }
 
