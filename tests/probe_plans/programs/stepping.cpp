@@ -113,6 +113,7 @@ extern "C" int throw_from_each_step(long (*run)(long), void (*apply)())
     handle_steps();
     long caught = 0;
     for (throw_at = 1; throw_at == caught + 1; throw_at++) {
+        run(1); // The probes drop the call that the last exception left open, which takes steps.
         stub_steps = 0;
         try {
             set_trap_flag(TRAP_FLAG);
