@@ -101,12 +101,12 @@ def haproxy(folder, upstream, under=(), threads=2, tls=None, **options):
                     **options)
 
 
-def apache(folder, under=(), upstream=None, tls=None, **options):
+def apache(folder, under=(), upstream=None, tls=None, mpm="mpm_event", **options):
     """Serves folder/www by HTTP/1 and HTTP/2, or passes requests on to the port
     `upstream`. Started by root, its one child becomes nobody, who must be let in."""
     port = harness.free_port()
     (folder / "www").mkdir(exist_ok=True)
-    modules = ("mpm_event", "authz_core", *(("proxy", "proxy_http") if upstream else ("http2",)))
+    modules = (mpm, "authz_core", *(("proxy", "proxy_http") if upstream else ("http2",)))
     modules += ("ssl",) if tls else ()
     secure = ("SSLEngine on", f"SSLCertificateFile {tls}") if tls else ()
     (folder / "httpd.conf").write_text("\n".join([

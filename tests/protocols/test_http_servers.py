@@ -63,8 +63,9 @@ CURL = ("curl", "--silent", "--noproxy", "*")
 
 
 def test_the_request_that_upgrades_to_http2_has_its_reply(folder):
+    # Under the event MPM, Apache closes an upgraded connection as soon as it is idle.
     check(folder, servers.apache, ("nghttp", "--upgrade", "URL/small", "URL/missing"),
-          {"GET /small": 1, "GET /missing": 1, "200": 1, "404": 1})
+          {"GET /small": 1, "GET /missing": 1, "200": 1, "404": 1}, mpm="mpm_worker")
 
 
 @pytest.mark.parametrize("version", ["--http1.0", "--http1.1"])
