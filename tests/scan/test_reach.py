@@ -76,8 +76,9 @@ def test_the_picture_has_the_paths_and_tells_what_was_seen(recorded, tmp_path):
         "recover", "✓ pthread_mutex_lock common_lock", "○ pthread_mutex_lock rare_lock"))
 
 
-@pytest.mark.parametrize("line", ["g++ -O2", "clang++ -O0"])
+@pytest.mark.parametrize("line", ["g++ -fno-devirtualize-speculatively -O2", "clang++ -O0"])
 def test_virtual_calls_go_by_slot_and_class_and_handlers_are_followed(tmp_path, line):
+    # Speculating, GCC 16 would inline both methods, and the virtual call would never run.
     program = build(line, "classes.cc", tmp_path)
     harness.record(tmp_path / "t.heddle", program)
     libc = harness.run("gcc", "-print-file-name=libc.so.6").stdout.strip()

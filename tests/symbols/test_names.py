@@ -138,6 +138,8 @@ def test_every_function_in_the_debug_file_of_libc_gets_one_of_its_names():
 def test_cplusplus_names_are_what_nm_has_before_the_parameters(library):
     aliases = collections.defaultdict(list)
     for name, address, size in symbols(LIBRARIES / library, "--dynamic", "--demangle"):
+        if size and name.startswith("_Z"):  # nm gives up on some `requires` clauses.
+            name = run("c++filt", "--no-params", "--no-verbose", name).stdout.strip()
         if size:
             aliases[address].append(re.sub(r"\[abi:\w+\]", "", name) + "(")
     assert len(aliases) > 1000
