@@ -1,5 +1,5 @@
 # The versions of CPython that Debian lacks, from conda-forge.
-NEWER_PYTHONS := 3.12 3.13
+NEWER_PYTHONS := 3.12 3.13 3.14
 
 $(BUILD)/pythons/%/bin/python3:
 	micromamba create --yes --quiet --prefix $(abspath $(BUILD)/pythons/$*) --channel conda-forge python=$*

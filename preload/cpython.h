@@ -34,6 +34,7 @@ static const CPythonLayout CPYTHON_LAYOUTS[] = {
     {11, 56, 152, true,  false, 8, 16, 32, 48,  8, 69, 72, 168, 184, 48, 72, false, 40, 16},
     {12, 56, 136, true,  true,  0,  8,  0,  8, 24, 70, 68, 176, 192, 40, 56, false, 40, 72},
     {13, 72, 152, false, true,  0,  0,  0,  8, 24, 70, 68, 184, 200, 40, 56, true,  40, 72},
+    {14, 72, 152, false, true,  0,  0,  0,  8, 24, 74, 68, 192, 208, 40, 56, true,  40, 72},
 };
 
 /* The offsets and values that they share. */
@@ -42,8 +43,11 @@ enum {
     PY_STR_HASH = 24, PY_STR_STATE = 32, PY_STR_KIND_SHIFT = 2, PY_STR_COMPACT = 32, PY_STR_ASCII = 64,
     PY_DICT_KEYS = 32, PY_KEYS_INDEX_BITS = 9, PY_KEYS_KIND = 10, PY_KEYS_INDICES = 32, PY_KEYS_OF_STR = 1,
     PY_CODE_FILE = 112, PY_CODE_NAME = 120, PY_CODE_QUALIFIED_NAME = 128, PY_CODE_LINES = 136,
-    PY_FRAME_INSTRUCTION = 56, PY_FRAME_STACK_TOP = 64, PY_OWNED_BY_C_STACK = 3,
+    PY_FRAME_INSTRUCTION = 56, PY_FRAME_STACK_TOP = 64, PY_OWNER_OF_ENTRY_FRAME = 3,
     PY_THREAD_NEXT = 8, PY_CODE_UNIT_BYTES = 2,
+    /* From 3.14 on, a frame's pointer to an immortal object has this bit set, and flags follow
+     * an object's count of references in its first word. */
+    PY_UNCOUNTED_REFERENCE = 1, PY_OBJECT_COUNT_BYTES = 6,
 };
 // clang-format on
 
@@ -133,7 +137,7 @@ CPYTHON_INLINE CPythonStep cpython_step(CPythonMemory *memory, CPythonCursor *cu
     if (!frame)
         return (CPythonStep){0};
     cursor->frame = cpython_word(memory, frame + layout->frame_previous);
-    if (cpython_load(memory, frame + layout->frame_owner, 1) == PY_OWNED_BY_C_STACK)
+    if (cpython_load(memory, frame + layout->frame_owner, 1) == PY_OWNER_OF_ENTRY_FRAME)
         return (CPythonStep){.anchor = frame};
     return (CPythonStep){.frame = frame};
 }
@@ -145,7 +149,8 @@ typedef struct {
 
 CPYTHON_INLINE CPythonFrame cpython_frame(CPythonMemory *memory, uint64_t address)
 {
-    return (CPythonFrame){cpython_word(memory, address + memory->layout->frame_code),
+    const uint64_t code = cpython_word(memory, address + memory->layout->frame_code);
+    return (CPythonFrame){code & ~(uint64_t)PY_UNCOUNTED_REFERENCE,
                           cpython_word(memory, address + PY_FRAME_INSTRUCTION),
                           cpython_word(memory, address + memory->layout->frame_globals)};
 }

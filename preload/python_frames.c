@@ -189,12 +189,14 @@ INLINE bool digest_directly(const CPythonLayout *layout, uint64_t thread_state,
 __attribute__((noinline)) static bool digest_quickly(uint64_t thread_state, PythonFrames *frames)
 {
     const uint8_t minor = python_runtime.layout->minor;
-    _Static_assert(sizeof CPYTHON_LAYOUTS == 3 * sizeof *CPYTHON_LAYOUTS, "each is below");
+    _Static_assert(sizeof CPYTHON_LAYOUTS == 4 * sizeof *CPYTHON_LAYOUTS, "each is below");
     if (minor == CPYTHON_LAYOUTS[0].minor)
         return digest_directly(&CPYTHON_LAYOUTS[0], thread_state, frames);
     if (minor == CPYTHON_LAYOUTS[1].minor)
         return digest_directly(&CPYTHON_LAYOUTS[1], thread_state, frames);
-    return digest_directly(&CPYTHON_LAYOUTS[2], thread_state, frames);
+    if (minor == CPYTHON_LAYOUTS[2].minor)
+        return digest_directly(&CPYTHON_LAYOUTS[2], thread_state, frames);
+    return digest_directly(&CPYTHON_LAYOUTS[3], thread_state, frames);
 }
 
 static PythonFrames read_frames(bool may_be_changing)

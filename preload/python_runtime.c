@@ -8,7 +8,9 @@ static const CPythonLayout *layout_of(const DynamicSymbols *table)
 {
     const uint64_t *version = symbols_address(table, "Py_Version");
     const char *code_type = symbols_address(table, "PyCode_Type");
-    return version && code_type
+    /* A build with Py_STACKREF_DEBUG has the usual sizes, but indexes in place of pointers. */
+    const bool has_pointers = !symbols_find(table, "_Py_stackref_get_object");
+    return version && code_type && has_pointers
                ? cpython_layout(*version, *(const uint64_t *)(code_type + PY_TYPE_BASIC_SIZE))
                : NULL;
 }

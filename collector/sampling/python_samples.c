@@ -78,7 +78,8 @@ static void announce(const PythonSamples *samples, Location at, pid_t pid)
 static bool is_unchanged(Location at, pid_t pid, const SampledStep *step)
 {
     g_autofree PythonMemory *process = python_memory_new(at.module->module, at.bias, pid);
-    const uint64_t references = process ? cpython_word(&process->memory, step->frame.code) : 0;
+    const uint64_t references =
+        process ? cpython_load(&process->memory, step->frame.code, PY_OBJECT_COUNT_BYTES) : 0;
     return references > 0 && references <= UINT32_MAX &&
            cpython_digest_function(&process->memory, &step->frame) == step->function &&
            !process->memory.failed;

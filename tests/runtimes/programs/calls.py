@@ -24,12 +24,25 @@ def run(name):
             globals()[name]()
 
 
+class Runner:
+    def __init__(self, name):
+        if name:
+            run(name)
+
+
+def start(name):
+    """Once it has specialised a constructor's call, the interpreter puts a frame of its own under
+    __init__. That frame's code is immortal."""
+    for each in [None] * 20 + [name]:
+        Runner(each)
+
+
 define("x", 4)
 define("y", 4)
 print("ready", flush=True)
 for line in sys.stdin:
-    thread = threading.Thread(target=run, args=["y"])
+    thread = threading.Thread(target=start, args=["y"])
     thread.start()
-    run("x")
+    start("x")
     thread.join()
     print(line, end="", flush=True)

@@ -6,6 +6,9 @@
 #include "internal/pycore_frame.h"
 #include "internal/pycore_runtime.h"
 #include "preload/cpython.h"
+#if PY_MINOR_VERSION >= 14
+#include "internal/pycore_interpframe.h"
+#endif
 
 static int faults;
 
@@ -39,7 +42,15 @@ static void check_frames(const CPythonLayout *layout)
     EXPECT(layout->frame_previous, _PyInterpreterFrame, previous);
     EXPECT(layout->frame_globals, _PyInterpreterFrame, f_globals);
     EXPECT(layout->frame_owner, _PyInterpreterFrame, owner);
+#if PY_MINOR_VERSION == 11
     EXPECT(PY_FRAME_STACK_TOP, _PyInterpreterFrame, stacktop);
+#elif PY_MINOR_VERSION < 14
+    expect(PY_OWNER_OF_ENTRY_FRAME, FRAME_OWNED_BY_CSTACK, "an entry frame's owner");
+#else
+    expect(PY_OWNER_OF_ENTRY_FRAME, FRAME_OWNED_BY_INTERPRETER, "an entry frame's owner");
+    expect(PY_UNCOUNTED_REFERENCE, Py_TAG_REFCNT, "a reference's tag");
+    EXPECT(PY_OBJECT_COUNT_BYTES, PyObject, ob_flags);
+#endif
 }
 
 static void check_objects(const CPythonLayout *layout)
@@ -53,6 +64,10 @@ static void check_objects(const CPythonLayout *layout)
     EXPECT(PY_STR_HASH, PyASCIIObject, hash);
     EXPECT(PY_STR_STATE, PyASCIIObject, state);
     EXPECT(PY_DICT_KEYS, PyDictObject, ma_keys);
+    EXPECT(PY_KEYS_INDEX_BITS, PyDictKeysObject, dk_log2_index_bytes);
+    EXPECT(PY_KEYS_KIND, PyDictKeysObject, dk_kind);
+    EXPECT(PY_BYTES_DATA, PyBytesObject, ob_sval);
+    EXPECT(PY_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
     EXPECT(PY_KEYS_INDICES, PyDictKeysObject, dk_indices);
     expect(layout->ascii_text, sizeof(PyASCIIObject), "ASCII text");
     expect(layout->compact_text, sizeof(PyCompactUnicodeObject), "other text");
