@@ -1,6 +1,7 @@
 /* Each instruction that nothing falls into may begin a function. From the nearest of those, every
  * path is followed, with what it does to the stack. A start is believed if it leads to the place,
- * never takes more off the stack than it has put there, and has the stack aligned at its calls.
+ * never takes more off the stack than it has put there, saves its caller's registers before it
+ * changes them, and has the stack aligned at its calls.
  * A call may never return, and another function, or the cold part of one, then follows it. So a
  * path ends where it falls into a place that only other code calls or jumps to. */
 #include "frame_inference.h"
@@ -272,6 +273,14 @@ static void follow_path(Search *search, FrameState state)
     }
 }
 
+static bool keeps_callers_registers(const FrameState *state)
+{
+    for (int i = 0; i < KEPT_REGISTERS; i++)
+        if (state->saved[i] == LOST)
+            return state->is_outermost;
+    return true;
+}
+
 /* Paths with fewer calls go first, as they are the surer. */
 static bool follow_paths(Search *search)
 {
@@ -283,7 +292,7 @@ static bool follow_paths(Search *search)
          !search->is_refuted && (branch < branches->len || call < returns->len);)
         follow_path(search, branch < branches->len ? g_array_index(branches, FrameState, branch++)
                                                    : g_array_index(returns, FrameState, call++));
-    return search->found.at && !search->is_refuted &&
+    return search->found.at && !search->is_refuted && keeps_callers_registers(&search->found) &&
            (search->is_confirmed || !search->interrupted);
 }
 
@@ -297,8 +306,6 @@ static bool try_start(Search *search)
 
 static SavedRegister saved_at(int32_t depth)
 {
-    if (depth == LOST)
-        return (SavedRegister){.kind = SAVED_LOST};
     return (SavedRegister){depth ? SAVED_AT_FRAME : SAVED_NOT, -(depth & 0xffffff)};
 }
 
