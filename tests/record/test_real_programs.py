@@ -152,8 +152,10 @@ def test_mosquitto(stage):
         # A lasting session keeps the messages until its subscriber is back.
         subscribe = "mosquitto_sub", *topic, "-c", "-i", "reader"
         harness.run(*subscribe, "-E")
-        harness.run("mosquitto_pub", *topic, "-l", input=messages)
-        assert harness.run(*subscribe, "-C", stage.rounds).stdout == messages
+        # At the end of its input, mosquitto_pub 2.1 may quit with messages still unsent.
+        with harness.started("mosquitto_pub", *topic, "-l", stdin=PIPE) as publisher:
+            print(messages, end="", file=publisher.stdin, flush=True)
+            assert harness.run(*subscribe, "-C", stage.rounds).stdout == messages
         summary = stage.stop(server)
     # Which of the two calls it makes depends on its release.
     assert max(summary["boundaries"].get(call, 0) for call in ("::write", "::send")) >= (
