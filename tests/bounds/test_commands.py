@@ -119,7 +119,7 @@ def test_several_functions_have_one_bound_or_one_each(scanned):
 
 
 @pytest.mark.parametrize("command, message", [
-    ("bound wait row", "there is no bound on 'wait'"), ("bound cost row", "no prices yet"),
+    ("bound wait row", "there is no metric 'wait' to bound"), ("bound cost row", "no prices yet"),
     ("prove locks row >= 1", "only < and <="), ("prove locks row <=", "a number must follow"),
     ("bound locks walk --assume loop2=1", "has no 'loop2'"),
     ("bound locks walk --assume loop1", "such as loop1=10"),
