@@ -51,6 +51,9 @@ class Score:
             # The bytes of a read that was under way at the attach cannot be had.
             if attached and request["bytes_in"] == 0 and is_doubted(request):
                 vaguer = {**vaguer, "operation": None}
+                # If the connection then ends, one reply is too little to recognise a protocol by.
+                if sum(other["client"] == request["client"] for _, other in self.report.pairs) == 1:
+                    vaguer |= {"protocol": None, "status": None}
             for field in ("protocol", "operation", "status", "one_way"):
                 true = getattr(call, field)
                 if request.get(field) not in (true, vaguer.get(field, true)):
