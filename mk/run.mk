@@ -19,6 +19,5 @@ test: packages-for-test
 	$(RUN_TESTS) $(TESTS)
 
 bench: packages-for-bench
-	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples $(BUILD)/tests/tools/places \
-		$(BUILD)/tests/tools/plan_probes $(BUILD)/tests/tools/long_trace
+	@$(MAKE) $(IN_PARALLEL) all samples middleware-samples test-programs
 	@HEDDLE_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m bench $(TOPIC)
