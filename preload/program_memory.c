@@ -11,10 +11,12 @@ enum { BLOCK_BYTES = 64 << 10, UNIT_BITS = 1 << 18, WORD_BITS = 64 };
 
 /* A mapped file can be truncated at any moment, by any process. A bit is set for each unit of
  * addresses in which the program has ever mapped one. Units far apart share a bit, and none is
- * cleared: a bit that is set in vain costs only a system call. */
+ * cleared: a bit that is set in vain costs a system call, or the bytes if a sandbox forbids that.
+ */
 typedef _Atomic uint64_t FileUnits[UNIT_BITS / WORD_BITS];
 
-/* A small file is noted by its pages, as it lands in a gap between the program's buffers. */
+/* Only the blocks that a file fills are noted whole, since the program's buffers may lie next to
+ * it. */
 static FileUnits file_blocks, file_pages;
 
 HOT_DATA static _Atomic bool has_cloned, has_file_blocks, has_file_pages;
@@ -24,11 +26,18 @@ static bool has_unit(const FileUnits units, uintptr_t unit)
     return RELAXED(units[unit % UNIT_BITS / WORD_BITS]) >> unit % WORD_BITS & 1;
 }
 
-static void add_units(FileUnits units, uintptr_t first, uintptr_t last)
+static void add_units(FileUnits units, _Atomic bool *has_any, uintptr_t first, uintptr_t end)
 {
-    for (uintptr_t unit = first; unit <= last && unit - first < UNIT_BITS; unit++)
+    if (first < end && !RELAXED(*has_any))
+        *has_any = true;
+    for (uintptr_t unit = first; unit < end && unit - first < UNIT_BITS; unit++)
         if (!has_unit(units, unit))
             units[unit % UNIT_BITS / WORD_BITS] |= UINT64_C(1) << unit % WORD_BITS;
+}
+
+static void add_pages(uintptr_t start, uintptr_t end)
+{
+    add_units(file_pages, &has_file_pages, start / PAGE_BYTES, (end + PAGE_BYTES - 1) / PAGE_BYTES);
 }
 
 HOT static bool may_be_file(uintptr_t address)
@@ -39,15 +48,16 @@ HOT static bool may_be_file(uintptr_t address)
 
 void program_memory_note_file(uintptr_t start, uint64_t bytes)
 {
-    const uintptr_t last = start + bytes - 1;
-    const bool is_large = bytes > BLOCK_BYTES;
-    _Atomic bool *has_any = is_large ? &has_file_blocks : &has_file_pages;
-    if (!RELAXED(*has_any))
-        *has_any = true;
-    if (is_large)
-        add_units(file_blocks, start / BLOCK_BYTES, last / BLOCK_BYTES);
-    else
-        add_units(file_pages, start / PAGE_BYTES, last / PAGE_BYTES);
+    const uintptr_t end = start + bytes;
+    const uintptr_t first_block = (start + BLOCK_BYTES - 1) / BLOCK_BYTES;
+    const uintptr_t end_block = end / BLOCK_BYTES;
+    if (first_block >= end_block) {
+        add_pages(start, end);
+        return;
+    }
+    add_pages(start, first_block * BLOCK_BYTES);
+    add_units(file_blocks, &has_file_blocks, first_block, end_block);
+    add_pages(end_block * BLOCK_BYTES, end);
 }
 
 void program_memory_note_mapping(RowId id, const uint64_t *arguments, uint64_t result)

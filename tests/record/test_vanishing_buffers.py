@@ -17,6 +17,7 @@ SENT = {
     "protected_after_a_send": ["GET"] * 2,
     "unmapped_after_a_send": ["GET"],
     "without_system_calls": ["GET"] * 8,
+    "on_either_side_of_a_large_file": ["GET"] * 2,
     "launch_without_kernel_copies truncated_after_send": [],
     "launch_without_kernel_copies launch unmapped_with_more_after_a_body": ["POST"],
     "short_sends": ["GET"] * 500,

@@ -249,6 +249,19 @@ CASE(without_system_calls)
     }
 }
 
+CASE(on_either_side_of_a_large_file)
+{
+    enum { PAGE = 4096, BLOCK = 65536 };
+    prepare_thread(SOCK_STREAM, unmap);
+    before_return = NULL;
+    char *start = (char *)((size_t)(memory + BLOCK) & -(size_t)BLOCK) + PAGE;
+    const int large = memfd_create("large", 0);
+    CHECK(mmap(start, 4 * BLOCK, PROT_READ, MAP_PRIVATE | MAP_FIXED, large, 0) == start);
+    forbid(SYS_process_vm_readv);
+    CHECK(write(ends[0], strcpy(start - PAGE, request), SIZE) == SIZE);
+    CHECK(write(ends[0], strcpy(start + 4 * BLOCK, request), SIZE) == SIZE);
+}
+
 static void say_and_wait(const char *word)
 {
     CHECK(puts(word) >= 0 && fflush(stdout) == 0);
