@@ -3,6 +3,7 @@
 #include "collector/attach/loading.h"
 #include "collector/breakpoints/keeper/protocol.h"
 #include "collector/os/procfs.h"
+#include "common/arrays.h"
 #include "common/fail.h"
 #include "signal_frame.h"
 
@@ -12,12 +13,24 @@
 /* A loader that is at work, or an earlier heddle that is detaching, is waited for. */
 enum { RETRIES = 200, RETRY_US = 10000 };
 
+/* Of any thread, since a tracer lets go of them one at a time; or 0. */
+static pid_t find_tracer(pid_t pid)
+{
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    FOR_EACH(pid_t, tid, tids) {
+        g_autofree char *status = procfs_read("%d/status", *tid);
+        const pid_t tracer = (pid_t)procfs_field(status, "TracerPid");
+        if (tracer > 0)
+            return tracer;
+    }
+    return 0;
+}
+
 bool inspect_untraced(pid_t pid, GError **error)
 {
     for (int tries = 0;; tries++) {
-        g_autofree char *status = procfs_read("%d/status", pid);
-        const pid_t tracer = (pid_t)procfs_field(status, "TracerPid");
-        if (tracer <= 0)
+        const pid_t tracer = find_tracer(pid);
+        if (tracer == 0)
             return true;
         g_autofree char *name = procfs_read("%d/comm", tracer);
         const bool may_be_leaving =
