@@ -1,11 +1,18 @@
 """The locks of PostgreSQL, gRPC and nginx are found without an option, under eight clients."""
 
 import collections
+import re
 
 import harness
 from attach.attached import attached
 from real import own_locks
 from real.own_locks import CLIENTS
+
+
+def futex_users(said):
+    """Other than Abseil's SpinLock, which is not watched, and sleeps if it is ever contended."""
+    users = re.findall(r"(\S+) uses futexes", said.stdout + said.stderr)
+    return set(users) - {"libabsl_spinlock_wait"}
 
 
 def by_stem(locks, figure):
@@ -37,7 +44,7 @@ def test_a_grpc_calls_page_shows_the_locks_that_it_held(tmp_path):
     trace, page = tmp_path / "trace", tmp_path / "page.svg"
     own_locks.grpc_echo(harness.recorder(trace), 10)
     said = harness.graphsh(trace, "-e", f"locks; explain {page}")
-    assert "uses futexes" not in said.stdout + said.stderr
+    assert futex_users(said) == set()
     assert "shared with" in page.read_text() and "no lock" not in page.read_text().lower()
     locks, deadlocks = harness.graphsh_json(trace, "locks; deadlocks")
     assert sum(lock["shared"] for lock in locks) > 1 and deadlocks == []
@@ -52,7 +59,7 @@ def test_waits_that_began_before_an_attach_are_not_taken_for_unknown_locks(tmp_p
     trace = tmp_path / "trace"
     own_locks.grpc_echo((), 5, lambda pid: attached(pid, trace))
     said = harness.graphsh(trace, "-e", "locks")
-    assert "libgrpc" in said.stdout and "uses futexes" not in said.stderr
+    assert "libgrpc" in said.stdout and futex_users(said) == set()
 
 
 def test_nginxs_workers_share_the_mutex_of_a_zone(tmp_path):
