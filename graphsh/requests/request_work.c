@@ -367,8 +367,9 @@ static void find_work(WorkFinder *finder)
         const LabelledSegment *own = &finder->own[slot];
         if (!own->is_kept)
             continue;
-        CallRange range = trimming_find(finder->evidence, segment_at(finder, slot),
-                                        &finder->evidence->requests[finder->id], own->bounds);
+        CallRange range =
+            trimming_find(finder->evidence, finder->segments, segment_at(finder, slot),
+                          &finder->evidence->requests[finder->id], own->bounds);
         if (range.begin < range.end) {
             g_array_append_val(finder->ranges, range);
             doubt_if_unsure(finder, own->segment);

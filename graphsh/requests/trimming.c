@@ -5,12 +5,27 @@
 /* How far before its first call a critical section's lock is looked for. */
 enum { LOCK_REACH = 32 };
 
-/* A lock that is taken before the first read and given up after it is the request's. */
-static CallIndex with_early_locks(const ThreadCalls *calls, const Segment *segment, CallIndex begin)
+/* A thread that hands something on just before it reads, as when it moves a timer, ends a segment
+ * with that. Unless that segment shows other work, the read's critical section may begin in it. */
+static CallIndex find_earliest_lock(const Segments *segments, const Segment *segment)
 {
+    const ThreadCalls *calls = segments->calls;
+    if (segment->begin == calls->first[tree_thread_of(calls->tree, calls->all[segment->begin].id)])
+        return segment->begin;
+    const Segment *before = segment - 1;
+    const bool is_other_work = !segment_shows_nothing(before) || before->around != NO_ID ||
+                               before->is_unrelated || before->is_job;
+    return is_other_work ? segment->begin : before->begin;
+}
+
+/* A lock that is taken before the first read and given up after it is the request's. */
+static CallIndex with_early_locks(const Segments *segments, const Segment *segment, CallIndex begin)
+{
+    const ThreadCalls *calls = segments->calls;
+    const CallIndex earliest = find_earliest_lock(segments, segment);
     int held = 0;
-    for (CallIndex at = begin; at-- > segment->begin && segment->head - at < LOCK_REACH &&
-                               calls->actions[at] != ACTION_WAIT;) {
+    for (CallIndex at = begin;
+         at-- > earliest && segment->head - at < LOCK_REACH && calls->actions[at] != ACTION_WAIT;) {
         held += (calls->actions[at] == ACTION_LOCK) - (calls->actions[at] == ACTION_UNLOCK);
         if (held > 0) {
             begin = at;
@@ -25,10 +40,8 @@ static bool is_sleep(const ThreadCalls *calls, CallIndex at)
     return tree_role_of(calls->tree, calls->all[at].id) == ROLE_SLEEP;
 }
 
-static CallIndex find_begin(const ThreadCalls *calls, const Segment *segment,
-                            const Request *request, uint64_t from_ns)
+static CallIndex find_begin(const ThreadCalls *calls, const Segment *segment, uint64_t from_ns)
 {
-    const bool reads_first = calls->all[segment->head].id == request->first_read;
     const CallIndex latest =
         segment->anchor != NO_ID && calls->actions[segment->head] != ACTION_CONNECT ? segment->head
                                                                                     : segment->end;
@@ -39,7 +52,7 @@ static CallIndex find_begin(const ThreadCalls *calls, const Segment *segment,
     /* A thread that had begun before the request may have been sleeping until it found work. */
     while (begin + 1 < latest && is_sleep(calls, begin))
         begin++;
-    return reads_first ? with_early_locks(calls, segment, begin) : begin;
+    return begin;
 }
 
 static bool may_block(CallAction action)
@@ -79,11 +92,13 @@ static CallIndex find_end(const Evidence *evidence, const Segment *segment, cons
     return end;
 }
 
-CallRange trimming_find(const Evidence *evidence, const Segment *segment, const Request *request,
-                        WorkBounds bounds)
+CallRange trimming_find(const Evidence *evidence, const Segments *segments, const Segment *segment,
+                        const Request *request, WorkBounds bounds)
 {
     if (segment->around != NO_ID)
         return (CallRange){segment->begin, segment->end};
-    return (CallRange){.begin = find_begin(evidence->calls, segment, request, bounds.from_ns),
-                       .end = find_end(evidence, segment, request, bounds.last_given)};
+    CallIndex begin = find_begin(evidence->calls, segment, bounds.from_ns);
+    if (evidence->calls->all[segment->head].id == request->first_read)
+        begin = with_early_locks(segments, segment, begin);
+    return (CallRange){begin, find_end(evidence, segment, request, bounds.last_given)};
 }

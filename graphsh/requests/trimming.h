@@ -14,5 +14,5 @@ typedef struct {
 } WorkBounds;
 
 /* The calls of a segment that were made for a request. The range may be empty. */
-CallRange trimming_find(const Evidence *evidence, const Segment *segment, const Request *request,
-                        WorkBounds bounds);
+CallRange trimming_find(const Evidence *evidence, const Segments *segments, const Segment *segment,
+                        const Request *request, WorkBounds bounds);

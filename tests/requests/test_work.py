@@ -145,3 +145,30 @@ def test_thousands_of_requests_each_keep_their_own_work_and_sort_by_latency(tmp_
     last = max(found, key=lambda row: row["id"])
     (cause, effect), = Followed(paths, last).links
     assert last["first_read"] < cause["id"] < last["last_write"] and effect["name"] == "recv"
+
+
+def test_a_lock_held_at_the_read_is_the_requests_though_a_timer_is_moved_under_it(follow):
+    server = Trace()
+    end, timers, connection_lock = connection(server), MUTEX, 0x2000
+
+    def call(label, name, start, stop, on, **more):
+        server.call(server.same_stack(label, name), name, start, stop, on, **more)
+
+    call("timer", "lock", 1, 1, timers, thread=1)
+    for time in range(1000, 4000, 1000):
+        call("timer", "cond_wait", time - 990, time + 9, CONDITION, argument=timers, thread=1)
+        call("pool", "lock", time - 900, time - 900, 0x3000)
+        call("pool", "cond_wait", time - 899, time, 0x3040, argument=0x3000)
+        call("pool", "unlock", time + 1, time + 1, 0x3000)
+        call("receive", "lock", time + 2, time + 2, connection_lock)
+        call("move_timer", "lock", time + 3, time + 3, timers)
+        call("move_timer", "signal", time + 4, time + 4, CONDITION)
+        call("move_timer", "unlock", time + 5, time + 5, timers)
+        server.recv(server.same_stack("read"), time + 6, end, 30)
+        call("receive", "unlock", time + 8, time + 8, connection_lock)
+        server.send(server.same_stack("reply"), time + 20, end, 40)
+    found = follow(server)
+    assert len(found) == 3
+    for request, followed in found:
+        assert followed.names.count("lock") == followed.names.count("unlock") > 0
+        assert "pool" not in followed.names
