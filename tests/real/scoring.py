@@ -116,6 +116,10 @@ class Score:
 
     def faults(self):
         """A sentence for each limit that is missed."""
+        return [*self.falsehoods(), *self.shortfalls()]
+
+    def falsehoods(self):
+        """What must not happen under any schedule."""
         report, rig = self.report, self.rig
         sent, found = len(report.truth.calls), len(report.requests)
         if rig.fits_the_model and (len(report.pairs) != sent or report.unpaired):
@@ -124,15 +128,19 @@ class Score:
         for kind in ("words", "latency"):
             if self.count(kind):
                 yield f"{self.count(kind)} requests have wrong {kind}; {self._example(kind)}"
-        own = self.parents["right"] + self.parents["right, in doubt"]
-        if own < rig.least_parents * self.backend_calls:
-            yield f"{own} of {self.backend_calls} backend requests have their own parent"
         if wrong := self.wrong_without_doubt:
             yield (f"{len(wrong)} requests are wrong without a doubt; request {wrong[0]['id']}: "
                    + "; ".join(self.errors[wrong[0]["id"]].values()))
+        for check in rig.checks:
+            yield from check(report)
+
+    def shortfalls(self):
+        """Too many requests were left in doubt. How many must be depends on the schedule."""
+        rig = self.rig
+        own = self.parents["right"] + self.parents["right, in doubt"]
+        if own < rig.least_parents * self.backend_calls:
+            yield f"{own} of {self.backend_calls} backend requests have their own parent"
         doubted = list(filter(is_doubted, self.right))
         if len(doubted) > rig.most_doubted * len(self.right):
             [(commonest, _)] = Counter(r["doubts"][0] for r in doubted).most_common(1)
             yield f"{len(doubted)} of {len(self.right)} right requests are in doubt: {commonest}"
-        for check in rig.checks:
-            yield from check(report)

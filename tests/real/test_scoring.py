@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from real import recording
-from real.claims import TOLERANCE_NS
+from real.claims import RECORDINGS, TOLERANCE_NS, judge_recordings
 from real.rigs import RIGS
 from real.scoring import Score
 from real.truth import Truth
@@ -49,7 +49,7 @@ def test_two_backend_requests_that_change_places_are_both_wrong(score_after):
 
 def test_a_request_that_nobody_sent_is_a_fault(score_after):
     assert f"{2 * ROUNDS} requests were found for {2 * ROUNDS - 1} sent" in next(
-        score_after(list.pop).faults())
+        score_after(list.pop).falsehoods())
 
 
 def test_a_latency_that_is_too_short_is_wrong(score_after):
@@ -57,3 +57,12 @@ def test_a_latency_that_is_too_short_is_wrong(score_after):
         calls[0].least_ns = calls[0].most_ns = calls[0].most_ns + 10 * TOLERANCE_NS
 
     assert score_after(delay).count("latency") == 1
+
+
+@pytest.mark.parametrize("verdicts, faults", [
+    ([([], ["doubts"]), ([], [])], []),
+    ([(["wrong"], []), ([], [])], ["wrong"]),
+    ([([], ["doubts"]), (["wrong"], ["doubts"]), ([], [])], ["wrong"]),
+    ([([], ["doubts"])] * RECORDINGS + [([], [])], ["doubts"])])
+def test_another_recording_makes_up_for_doubts_but_never_for_a_falsehood(verdicts, faults):
+    assert judge_recordings(iter(verdicts).__next__) == faults

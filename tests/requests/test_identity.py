@@ -4,6 +4,7 @@ import pytest
 
 import identity
 import kept
+from real.claims import judge_recordings
 
 
 @pytest.mark.parametrize("design", identity.DESIGNS)
@@ -13,11 +14,15 @@ def test_with_one_client_every_request_is_followed_rightly(tmp_path, design):
 
 @pytest.mark.parametrize("design", identity.DESIGNS)
 def test_with_eight_clients_none_is_wrong_without_a_doubt(tmp_path, design):
-    verdict = identity.judge(identity.record(tmp_path, design, 8, 500))
-    assert verdict.wrong_without_doubt == {}
-    # How often threads overtake one another on a pipe is the scheduler's choice: see below.
-    if design != "pipes":
-        assert len(verdict.wrong) <= 1 and len(verdict.doubted) <= 50
+    def judge():
+        verdict = identity.judge(identity.record(tmp_path, design, 8, 500))
+        wrong, doubted = len(verdict.wrong), len(verdict.doubted)
+        # How often threads overtake one another on a pipe is the scheduler's choice: see below.
+        is_met = design == "pipes" or (wrong <= 1 and doubted <= 50)
+        return (verdict.wrong_without_doubt.items(),
+                [] if is_met else [f"{wrong} are wrong, and {doubted} in doubt"])
+
+    assert judge_recordings(judge) == []
 
 
 def test_997_in_1000_are_followed_rightly_through_pipes_that_threads_race_on():
