@@ -22,6 +22,7 @@ struct Verifier {
     AddressSpace *space;
     unw_addr_space_t unwinder;
     uint32_t unloads;
+    GHashTable *generated; /* the numbers of pages that were found to be in no module */
     pid_t tid;
     const VerifyQuestion *question;
     Page pages[CACHED_PAGES];
@@ -69,13 +70,28 @@ static uint64_t search_table_address(const Module *module)
     return address;
 }
 
+/* An address in no module has the process's mappings read again, and most of a JVM's stacks have
+ * such an address. */
+static Location locate(const Verifier *verifier, uint64_t address)
+{
+    void *page = GSIZE_TO_POINTER(address / PAGE_BYTES);
+    if (g_hash_table_contains(verifier->generated, page) &&
+        !address_space_recall(verifier->space, address).path)
+        return (Location){0};
+    const Location at =
+        address_space_locate(verifier->space, verifier->tid, address, verifier->unloads);
+    if (!at.path)
+        g_hash_table_add(verifier->generated, page);
+    return at;
+}
+
 static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *context)
 {
     /* .eh_frame_hdr as every linker writes it: 4 bytes of encodings, then two 4-byte fields. */
     enum { COUNT_AT = 8, TABLE_AT = 12 };
     Verifier *verifier = context;
-    const Location at = address_space_locate(verifier->space, verifier->tid, ip, verifier->unloads);
+    const Location at = locate(verifier, ip);
     const uint64_t header = at.module ? search_table_address(at.module->module) : 0;
     unw_word_t count = 0;
     if (!header || read_memory(space, at.bias + header + COUNT_AT, &count, false, context) != 0)
@@ -110,6 +126,7 @@ Verifier *verifier_new(Code *code, AddressSpace *space)
     Verifier *verifier = g_new0(Verifier, 1);
     verifier->code = code;
     verifier->space = space;
+    verifier->generated = g_hash_table_new(NULL, NULL);
     verifier->unwinder = unw_create_addr_space(&accessors, 0);
     unw_set_caching_policy(verifier->unwinder, UNW_CACHE_GLOBAL);
     return verifier;
@@ -118,6 +135,7 @@ Verifier *verifier_new(Code *code, AddressSpace *space)
 void verifier_free(Verifier *verifier)
 {
     unw_destroy_addr_space(verifier->unwinder);
+    g_hash_table_unref(verifier->generated);
     g_free(verifier);
 }
 
@@ -130,8 +148,7 @@ typedef struct {
 
 static FrameCode find_code(const Verifier *verifier, uint64_t pc, bool interrupted)
 {
-    const Location at =
-        address_space_locate(verifier->space, verifier->tid, pc - !interrupted, verifier->unloads);
+    const Location at = locate(verifier, pc - !interrupted);
     return address_space_frame_code(verifier->space, at, pc, interrupted);
 }
 

@@ -46,7 +46,9 @@ class Stage:
         return starter(self.folder, under=self.heddle, stderr=PIPE, **user)
 
     def run(self, *command, **options):
-        return harness.run(*self.heddle, *command, cwd=self.folder, **AS_ORDINARY_USER, **options)
+        # Each verified call waits for the collector's turn on a processor, and a JVM makes 30,000.
+        return harness.run(*self.heddle, *command, cwd=self.folder, timeout=3 * harness.TIMEOUT_S,
+                           **AS_ORDINARY_USER, **options)
 
     def stop(self, server):
         server.process.terminate()
