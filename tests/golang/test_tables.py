@@ -10,7 +10,7 @@ import pytest
 from golang import made_up
 from golang.building import TOOLCHAINS, build
 from harness import record, run
-from sampling.sampled import ONLY_SAMPLE, samples
+from sampling.sampled import ONLY_SAMPLE, on_one_processor, samples
 from symbols.places import places, rules, symbols
 
 KINDS = "static", "cgo", "pie", "lld"
@@ -119,7 +119,9 @@ def test_inlined_code_whose_calls_cannot_be_read_gets_no_line(tmp_path):
 
 
 def test_samples_of_a_stripped_program_have_whole_stacks(trace, tmp_path):
-    record(trace, build("go", "small", "stripped", tmp_path), flags=ONLY_SAMPLE)
+    program = build("go", "small", "stripped", tmp_path)
+    with on_one_processor():
+        record(trace, program, flags=ONLY_SAMPLE)
     stacks = collections.Counter(
         tuple(sample["stack"]) for sample in samples(trace) if sample["stack"][-1] == "main.mix")
     assert [stack[2:] for stack in stacks] == [

@@ -1,6 +1,8 @@
 """What the tests of sampling share."""
 
+import contextlib
 import json
+import os
 from pathlib import Path
 
 from harness import graphsh_json, heddle, info
@@ -12,6 +14,18 @@ HZ = 4999
 SAMPLE = ("--sample", HZ)
 ONLY_SAMPLE = ("--watch", "none", *SAMPLE)
 SAMPLE_RECORD = 26
+
+
+@contextlib.contextmanager
+def on_one_processor():
+    """For the processes that are started meanwhile. A ring holds 25 ms of samples, and a program
+    could fill it while Heddle waited for another processor. On the same one, they take turns."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [sorted(allowed)[os.getpid() % len(allowed)]])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def samples(trace):

@@ -6,7 +6,8 @@ import pytest
 
 import servers
 from harness import HEDDLE, graphsh, graphsh_json, heddle, info, record
-from sampling.sampled import ONLY_SAMPLE, PROGRAMS, samples, sampling, top, within, without_samples
+from sampling.sampled import (ONLY_SAMPLE, PROGRAMS, on_one_processor, samples, sampling, top,
+                              within, without_samples)
 
 STEPS = 400_000
 OFTEN = ("--sample", 20000)
@@ -15,7 +16,8 @@ OFTEN = ("--sample", 20000)
 @pytest.fixture(scope="module")
 def steps(program, tmp_path_factory):
     trace = tmp_path_factory.mktemp("steps") / "test.heddle"
-    record(trace, program(PROGRAMS / "steps.c"), STEPS, flags=OFTEN)
+    with on_one_processor():
+        record(trace, program(PROGRAMS / "steps.c"), STEPS, flags=OFTEN)
     return trace
 
 
@@ -54,7 +56,8 @@ def test_a_wait_that_never_returned_ends_when_its_thread_is_found_running(steps,
 
 
 def test_a_window_of_time_selects_the_samples_in_it(program, trace):
-    record(trace, program(PROGRAMS / "split.c"), 1, flags=ONLY_SAMPLE)
+    with on_one_processor():
+        record(trace, program(PROGRAMS / "split.c"), 1, flags=ONLY_SAMPLE)
     when = within(samples(trace), "::twenty")[0]["time_ns"]
     early, late = ({row["name"] for row in rows} for rows in graphsh_json(
         trace, f"select A --to {when}ns; top A; select B --from {when}ns; top B"))

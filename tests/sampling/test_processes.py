@@ -17,6 +17,8 @@ from harness import (HEDDLE, SHIM, graphsh, heddle, info, record, run, started, 
 from sampling.sampled import (HZ, ONLY_SAMPLE, PROGRAMS, SAMPLE, is_about, samples, sampling, top,
                               within)
 
+pytestmark = pytest.mark.usefixtures("one_processor")
+
 MODES = pytest.mark.parametrize("flags", [SAMPLE, ONLY_SAMPLE], ids=["with calls", "alone"])
 ORDINARY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 

@@ -8,11 +8,13 @@ from sampling.sampled import (ONLY_SAMPLE, PROGRAMS, SAMPLE, is_about, samples, 
 from tests.trace.second_reader import Reader
 from tests.trace.test_format import number, packed, span
 
+pytestmark = pytest.mark.usefixtures("one_processor")
+
 MAIN = ["::__libc_start_main", "::main"]
 
 
 @pytest.fixture(scope="module")
-def anywhere(program, tmp_path_factory):
+def anywhere(program, tmp_path_factory, one_processor):
     trace = tmp_path_factory.mktemp("anywhere") / "test.heddle"
     plugins = [program(PROGRAMS / "plugin.c", f"-DWORK={name}_work", f"-DFRAME_BYTES={size}")
                for name, size in (("first", 16), ("second", 64))]

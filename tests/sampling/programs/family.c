@@ -3,16 +3,29 @@
 #include "busy.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static long each_us;
 
-static FRAME void *in_thread(void *unused)
+/* So that a few samples, too few to fill a ring, come by other rings than the thread's birth. */
+static void change_processor(void)
+{
+    cpu_set_t others;
+    memset(&others, 0xff, sizeof others);
+    CPU_CLR(sched_getcpu(), &others);
+    sched_setaffinity(0, sizeof others, &others);
+}
+
+static FRAME void *in_thread(void *moves)
 {
     pthread_setname_np(pthread_self(), "worker");
+    if (moves)
+        change_processor();
     burn(each_us);
     return NULL;
 }
@@ -48,12 +61,13 @@ int main(int argc, char **argv)
     for (int left = atoi(argv[1]); left > 0; left -= 10) {
         pthread_t threads[10];
         for (int i = 0; i < 10; i++)
-            pthread_create(&threads[i], NULL, in_thread, NULL);
+            pthread_create(&threads[i], NULL, in_thread, left <= 10 ? "moves" : NULL);
         for (int i = 0; i < 10; i++)
             pthread_join(threads[i], NULL);
     }
     if (fork() == 0) {
         in_child();
+        change_processor();
         execl(argv[0], argv[0], NULL);
     }
     wait(NULL);

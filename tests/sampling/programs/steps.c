@@ -7,10 +7,10 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_spinlock_t spinlock;
-static volatile int is_spinning;
 
 /* It ends in a tail call, by way of the PLT. */
 static FRAME void step(void)
@@ -21,9 +21,16 @@ static FRAME void step(void)
 
 static FRAME void *spinner(void *unused)
 {
-    is_spinning = 1;
     pthread_spin_lock(&spinlock);
     return NULL;
+}
+
+static void await_spinning(pthread_t thread)
+{
+    clockid_t clock;
+    pthread_getcpuclockid(thread, &clock);
+    for (struct timespec spun = {0}; !spun.tv_sec && spun.tv_nsec < 30000000; usleep(1000))
+        clock_gettime(clock, &spun);
 }
 
 static sigjmp_buf escape;
@@ -54,9 +61,7 @@ int main(int argc, char **argv)
     pthread_spin_init(&spinlock, 0);
     pthread_spin_lock(&spinlock);
     pthread_create(&thread, NULL, spinner, NULL);
-    while (!is_spinning)
-        ;
-    burn(30000);
+    await_spinning(thread);
     pthread_spin_unlock(&spinlock);
     pthread_join(thread, NULL);
     for (long left = atol(argv[1]); left > 0; left--)
