@@ -40,6 +40,10 @@ def states(pid):
     return found
 
 
+def wait_until_asleep(pid):
+    harness.wait_for(lambda: states(pid) == {("S", "0")}, "every thread to sleep")
+
+
 def is_free(pid):
     return all(state not in "tT" and tracer == "0" for state, tracer in states(pid))
 

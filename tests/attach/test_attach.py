@@ -1,6 +1,7 @@
 """What an attach records, and that the program is none the worse for it."""
 
 import array
+import contextlib
 import os
 import signal
 import socket
@@ -11,15 +12,11 @@ from pathlib import Path
 import pytest
 
 import harness
-from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, states,
-                             step, subject, under)
+from attach.attached import (PLUGIN, SUBJECT, attached, attaching, is_free, states, step,
+                             subject, under, wait_until_asleep)
 
 LOCK = "::pthread_mutex_lock"
 REAL, WRAPPED = "libc.so.6 libc.so.6", "libheddle.so libheddle.so"
-
-
-def wait_until_asleep(pid):
-    harness.wait_for(lambda: states(pid) == {("S", "0")}, "every thread to sleep")
 
 
 @pytest.mark.parametrize("flags", [
@@ -142,12 +139,16 @@ def test_a_resumed_epoll_wait_has_only_the_rest_of_its_timeout(program, trace):
 def test_epoll_wait_uninterrupted_survives(program, trace):
     source = harness.ROOT / "tests/record/programs/epoll-wait-uninterrupted.c"
     with harness.started(program(source), "repeat", stdout=subprocess.PIPE) as process:
+        def find_call():
+            """Its wait may have just timed out, and then the attach finds it running."""
+            with attached(process.pid, trace) as calls:
+                pass
+            return calls[0]["role"] != "sample" and calls[0]["name"]
+
         call = Path(f"/proc/{process.pid}/syscall")
         for number, name in ((232, "::epoll_wait"), (45, "::recv")):
             harness.wait_for(lambda: call.read_text().startswith(f"{number} "), name)
-            with attached(process.pid, trace) as calls:
-                pass
-            assert calls[0]["name"] == name
+            assert harness.wait_for(find_call, "an attach during a wait") == name
             process.send_signal(signal.SIGUSR1)
         assert process.stdout.read() == "epoll-wait-uninterrupted ok\n"
 
@@ -188,7 +189,9 @@ def test_killing_heddle_restores_the_bindings(program, trace):
         with attaching(process.pid, trace) as heddle:
             assert step(process, "b") == WRAPPED
             os.killpg(heddle.pid, signal.SIGKILL)
-        harness.wait_for(lambda: step(process, "b") == REAL, "the bindings to be restored")
+            # This ends when the process that undoes the attach has.
+            heddle.stderr.read()
+        assert step(process, "b") == REAL
         with attached(process.pid, trace) as calls:
             step(process, "l")
     assert under(calls, "probe_lock")
@@ -211,8 +214,10 @@ def test_a_kill_in_the_middle_of_attaching_does_no_harm(program, trace, victim):
                     tracer = int(fields["TracerPid"])
                     caught = tracer and fields["SigBlk"].startswith("ffff")
                 if caught:
-                    os.kill(heddle.pid if victim == "heddle" else tracer, signal.SIGKILL)
-            return caught
+                    with contextlib.suppress(ProcessLookupError):  # The attach has ended since.
+                        os.kill(heddle.pid if victim == "heddle" else tracer, signal.SIGKILL)
+                        return True
+            return False
 
         harness.wait_for(attach_and_kill, "an attach that is caught in a remote call")
         harness.wait_for(lambda: is_free(process.pid), "the process to be let go")

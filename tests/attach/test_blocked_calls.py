@@ -31,7 +31,8 @@ class Blocked:
     def __init__(self, process, trace, under_breakpoints):
         self.process, self.trace, self.under_breakpoints = process, trace, under_breakpoints
         self.pid = int(process.stdout.readline())
-        self.await_sleep()
+        harness.wait_for(lambda: self.is_asleep() or process.poll() is not None,
+                         "it to block, or its wait to have timed out")
 
     def is_signalled(self):
         return re.search(r"(SigPnd|ShdPnd):\t0*[1-9a-f]", self.proc("status"))
@@ -39,9 +40,12 @@ class Blocked:
     def proc(self, name):
         return Path(f"/proc/{self.pid}/{name}").read_text()
 
+    def is_asleep(self):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return not self.is_signalled() and {state for state, _ in states(self.pid)} == {"S"}
+
     def await_sleep(self):
-        harness.wait_for(lambda: not self.is_signalled()
-                         and {state for state, _ in states(self.pid)} == {"S"}, "it to block")
+        harness.wait_for(self.is_asleep, "it to block")
 
     def await_notice(self):
         """The keeper looks for long waits each time that it wakes from an idle sleep."""

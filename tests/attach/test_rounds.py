@@ -37,10 +37,16 @@ def loaded(connect, exchange, clients=3):
             result.result()
 
 
-def attach_in_rounds(pid, trace, rounds=ROUNDS):
-    """Returns the boundaries that were seen."""
+def rounds_until(has_seen_enough, rounds=ROUNDS):
+    """So many, and a few more if need be: the load may get no processor in a short one."""
+    yield from range(rounds)
+    yield from itertools.takewhile(lambda _: not has_seen_enough(), range(20))
+    assert has_seen_enough()
+
+
+def attach_in_rounds(pid, trace, boundaries=frozenset(), rounds=ROUNDS):
     seen, mappings = set(), []
-    for _ in range(rounds):
+    for _ in rounds_until(lambda: boundaries <= seen, rounds):
         said = harness.heddle("attach", "-o", trace, "--duration", 0.05, pid).stderr
         assert len(said.splitlines()) == 1, said
         assert is_free(pid)
@@ -52,7 +58,6 @@ def attach_in_rounds(pid, trace, rounds=ROUNDS):
         mappings.append(len(maps.splitlines()))
     # Rings and thread stacks come and go, but a leak would add at least one each round.
     assert mappings[-1] < mappings[0] + 50, mappings
-    return seen
 
 
 def memcached_exchange(client, key, value):
@@ -68,21 +73,18 @@ def redis_exchange(client, key, value):
 def test_memcached(tmp_path, trace):
     with servers.memcached(tmp_path) as server:
         with loaded(lambda: servers.MemcachedClient(server.port), memcached_exchange):
-            seen = attach_in_rounds(server.process.pid, trace)
+            attach_in_rounds(server.process.pid, trace, {"::sendmsg", "::pthread_mutex_lock"})
         assert harness.stop(server.process) == 0
-    assert {"::sendmsg", "::pthread_mutex_lock"} <= seen
 
 
 def test_redis(tmp_path, trace):
     with servers.redis(tmp_path) as server:
         with loaded(lambda: servers.RedisClient(server.port), redis_exchange):
-            seen = attach_in_rounds(server.process.pid, trace)
+            attach_in_rounds(server.process.pid, trace, {"::read", "::write", "::epoll_wait"})
         assert harness.stop(server.process) == 0
-    assert {"::read", "::write", "::epoll_wait"} <= seen
 
 
 def test_a_program_that_churns_threads_and_malloc(program, trace):
     with subject(program(SUBJECT), "churn", program(PLUGIN)) as process:
-        seen = attach_in_rounds(process.pid, trace)
+        attach_in_rounds(process.pid, trace, {"::pthread_create", "::pthread_mutex_lock"})
         assert step(process, "b") == "libc.so.6 libc.so.6"
-    assert {"::pthread_create", "::pthread_mutex_lock"} <= seen

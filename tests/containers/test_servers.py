@@ -41,7 +41,7 @@ def explain_and_attach_again(server, pid, client, exchange, folder):
     with gently_loaded(server, pid, client, exchange):
         harness.heddle("explain", "--port", server.port, "--requests", 100, "-o", "page.svg",
                        cwd=folder)
-        attach_in_rounds(pid, folder / "again.heddle", ATTACHES)
+        attach_in_rounds(pid, folder / "again.heddle", rounds=ATTACHES)
     summary = harness.info(folder / "page.heddle")
     assert (summary["complete"], summary["lost"], summary["notes"]) == (True, 0, [])
     return (folder / "page.svg").read_text()

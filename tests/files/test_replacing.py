@@ -144,6 +144,8 @@ def test_a_file_system_like_nfs_keeps_the_same_rules(earlier, program, tmp_path)
     with started(*recorder(earlier), program(SOURCE), stdin=PIPE, stdout=PIPE, stderr=PIPE,
                  env=like_nfs) as first:
         take_locks(first, 3)
+        wait_for(lambda: old(earlier).read_bytes() == before[earlier.name] and earlier.exists(),
+                 "the new trace to have its name")
         assert "still being written" in record(earlier, "true", env=like_nfs, status=125).stderr
         _, said = first.communicate(timeout=TIMEOUT_S)
     assert set(said.splitlines()) == {"refused O_TMPFILE", "refused LOCK_EX", "refused renameat2"}

@@ -7,12 +7,11 @@ import functools
 import os
 import signal
 import threading
-from pathlib import Path
 
 import pytest
 
 import harness
-from attach.attached import attaching
+from attach.attached import attaching, wait_until_asleep
 from golang.building import TOOLCHAINS, build
 from syscalls.served import connect, get, requests, watching
 
@@ -126,6 +125,7 @@ def backend_calls(shop, trace, kind):
     """Each of the backend's requests with its parent, and whether that is the right one."""
     with watching(shop.pid, trace, "--paths", shop.backend_pid):
         paths = load(shop.port, [kind], 10)
+        wait_until_asleep(shop.backend_pid)
     rows = {row["id"]: row for row in requests(trace)}
     pairs = [(row, rows.get(row["parent"])) for row in rows.values()
              if row["pid"] == shop.backend_pid]
@@ -211,9 +211,8 @@ def test_a_program_that_heddle_starts_has_its_handlers_and_the_filter_thins_it(b
     port = harness.free_port()
     with harness.server(*harness.recorder(trace, "--paths"), built[0], port, 0,
                         ready=functools.partial(harness.is_listening, port)) as heddle:
-        pid = int(Path(f"/proc/{heddle.pid}/task/{heddle.pid}/children").read_text().split()[-1])
-        harness.wait_for(lambda: load(port, ["nap"], 1) and b"[uprobes]" in Path(
-            f"/proc/{pid}/maps").read_bytes(), "the hooks")
+        harness.wait_for(lambda: load(port, ["nap"], 1) and any(
+            call["name"] == "main.nap" for call in harness.calls(trace)), "the hooks")
         paths = load(port, ["greet"], 2)
         harness.stop(heddle)
     rows = [row for row in requests(trace) if kind_of(row) == "greet"]

@@ -149,7 +149,7 @@ def test_an_exit_after_lost_events_gives_only_a_bound(program, trace):
         with harness.suspended(recorder):
             go_on()
             recorder.stdout.readline()
-        harness.wait_for(lambda: harness.info(trace)["lost"], "the gap", 10)
+        harness.wait_for(lambda: harness.info(trace)["lost"], "the gap")
         go_on()
         assert recorder.wait(harness.TIMEOUT_S) == 0
     calls = [call for call in harness.calls(trace) if call["name"].startswith("::w_")]

@@ -128,8 +128,11 @@ def test_the_next_attach_takes_out_what_a_killed_helper_left(installing, trace):
     with subject(installing, "spinning") as process:
         with attaching(process.pid, trace, "--at", "load") as heddle:
             [helper] = Path(f"/proc/{heddle.pid}/task/{heddle.pid}/children").read_text().split()
-            os.kill(int(helper), signal.SIGKILL)
-            heddle.kill()
+            with harness.suspended(heddle):
+                os.kill(int(helper), signal.SIGKILL)
+                heddle.kill()
+            # This ends when both have.
+            heddle.stderr.read()
         assert step(process, "c") == "patched 2"
         with attached(process.pid, trace):
             assert step(process, "c") == "original 2"

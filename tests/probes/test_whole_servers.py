@@ -16,7 +16,7 @@ import pytest
 import harness
 import servers
 from attach.attached import attaching, is_free
-from attach.test_rounds import ROUNDS, loaded
+from attach.test_rounds import ROUNDS, loaded, rounds_until
 from real.recording import workers
 
 IS_SOAK = "HEDDLE_ROUNDS" in os.environ
@@ -154,13 +154,13 @@ def attach_briefly(pid, trace, flags):
 def test_rounds_of_attaching_leave_the_code_as_it_was_and_no_more_mappings(name, folder, trace):
     with loaded_server(name, folder) as (pid, flags):
         code, stubs, mappings, seen = own_code(pid), set(), [], set()
-        for _ in range(ROUNDS):
+        for _ in rounds_until(lambda: len(seen) > 30):
             attach_briefly(pid, trace, flags)
             assert own_code(pid) == code
             stubs.add(stub_mappings(pid))
             mappings.append(Path(f"/proc/{pid}/maps").read_text().count("\n"))
             seen |= set(harness.info(trace)["boundaries"])
-    assert len(seen) > 30 and len(stubs) == 1 and stubs != {0}
+    assert len(stubs) == 1 and stubs != {0}
     assert mappings[-1] < mappings[0] + 50, mappings
 
 

@@ -9,13 +9,14 @@ import shutil
 import signal
 import stat
 import termios
+import time
 from pathlib import Path
 from subprocess import PIPE
 
 import pytest
 
 import harness
-from harness import HEDDLE, info, record
+from harness import HEDDLE, TIMEOUT_S, info, record
 
 WORKLOADS = Path(__file__).parent / "workloads"
 
@@ -110,7 +111,7 @@ def test_a_descriptor_that_the_program_closes_is_closed(trace):
                    pass_fds=[far]) as process, open(near) as extra:
         os.close(far)
         for pipe in process.stdout, extra:
-            assert select.select([pipe], [], [], 10)[0] and pipe.read() == ""
+            assert select.select([pipe], [], [], TIMEOUT_S)[0] and pipe.read() == ""
         assert process.poll() is None
 
 
@@ -139,7 +140,7 @@ def test_a_signal_that_comes_before_the_program_is_kept_for_it(trace):
                          waiting.read_text().startswith("257 "), "heddle to open the pipe")
         os.killpg(process.pid, signal.SIGTERM)
         with open(trace, "rb"):
-            assert process.wait(10) == 128 + signal.SIGTERM
+            assert process.wait(TIMEOUT_S) == 128 + signal.SIGTERM
 
 
 def test_recording_lasts_until_the_last_process_ends(puppet, trace):
@@ -166,7 +167,7 @@ def test_a_daemon_is_followed_and_gets_heddles_signals(listening, trace):
 def test_ctrl_c_ends_the_recording_of_a_daemon_and_leaves_it_running(listening, trace):
     with listening("daemon", stderr=PIPE) as (process, pid):
         os.killpg(process.pid, signal.SIGINT)
-        assert process.wait(10) == 0 and info(trace)["complete"]
+        assert process.wait(TIMEOUT_S) == 0 and info(trace)["complete"]
         assert f"pid {pid} goes on" in process.stderr.readline()
         os.kill(pid, signal.SIGUSR1)
         assert process.stdout.readline() == f"{signal.SIGUSR1:d}\n"
@@ -177,18 +178,25 @@ def test_under_nohup_a_hangup_does_not_end_the_recording_of_a_daemon(listening):
             process, _):
         os.killpg(process.pid, signal.SIGHUP)
         process.send_signal(signal.SIGTERM)
-        assert select.select([process.stdout], [], [], 10)[0]
+        assert select.select([process.stdout], [], [], TIMEOUT_S)[0]
         check_heard_once(process, signal.SIGTERM)
 
 
-def test_after_the_duration_the_trace_is_complete_and_the_program_goes_on(puppet, trace):
-    with recording(trace, puppet, flags=("--duration", "1"), stdin=PIPE, stdout=PIPE) as process:
-        print("lock 10", file=process.stdin, flush=True)
-        assert process.stdout.readline() == "ok\n"
-        harness.wait_for(lambda: info(trace)["complete"], "the recording to end")
-        assert process.communicate("threads 100000\n", 10)[0] == "ok\n"
-        assert process.returncode == 0
-    assert info(trace)["events"] == 20 and info(trace)["duration_ns"] >= 1e9
+def test_after_the_duration_the_trace_is_complete_and_the_program_goes_on(puppet, tmp_path):
+    """The duration is doubled until this test's own clock shows that the locks came within it."""
+    for seconds in (2 ** power for power in range(6)):
+        trace, began = tmp_path / f"{seconds}.heddle", time.monotonic()
+        with recording(trace, puppet, flags=("--duration", seconds), stdin=PIPE,
+                       stdout=PIPE) as process:
+            print("lock 10", file=process.stdin, flush=True)
+            assert process.stdout.readline() == "ok\n"
+            if time.monotonic() - began >= seconds:
+                continue
+            harness.wait_for(lambda: info(trace)["complete"], "the recording to end")
+            assert process.communicate("threads 100000\n", TIMEOUT_S)[0] == "ok\n"
+            break
+    assert process.returncode == 0
+    assert info(trace)["events"] == 20 and info(trace)["duration_ns"] >= seconds * 1e9
 
 
 @pytest.mark.parametrize("flags, seen", [

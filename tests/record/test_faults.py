@@ -44,7 +44,8 @@ def test_the_program_outlives_a_killed_collector(recorder, trace):
     tell(recorder, "lock 1000")
     harness.wait_for(lambda: info(trace)["events"] == 2000, "the calls to reach the file")
     assert harness.stop(recorder, signal.SIGKILL) == -signal.SIGKILL
-    assert recorder.communicate("lock 100000\nthreads 100000\n", 10) == ("ok\nok\n", "")
+    assert recorder.communicate("lock 100000\nthreads 100000\n",
+                                harness.TIMEOUT_S) == ("ok\nok\n", "")
     summary = info(trace)
     assert (summary["complete"], summary["events"]) == (False, 2000)
     assert "the recorder was killed" in harness.heddle("info", trace).stdout

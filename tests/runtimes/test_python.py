@@ -98,8 +98,8 @@ def test_frames_that_are_changing_or_freed_do_no_harm(python, trace):
 @every_python
 def test_each_attach_shows_blocked_threads_and_later_calls(python, trace):
     with attached.subject(python, "-S", TURNS, "serve") as process:
-        harness.wait_for(lambda: attached.states(process.pid) == {("S", "0")}, "it to block")
         for _ in range(2):
+            attached.wait_until_asleep(process.pid)
             with attached.attached(process.pid, trace) as calls:
                 assert attached.step(process, "hello\n") == "hello"
             stacks = [python_frames(call["stack"]) + [call["name"]] for call in calls]

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import harness
-from attach.attached import attaching
+from attach.attached import attaching, wait_until_asleep
 
 PROGRAMS = Path(__file__).parent / "programs"
 BIG_BYTES = 1 << 20
@@ -62,9 +62,12 @@ def load(port, paths, connections=4):
 
 @contextlib.contextmanager
 def watching(pid, trace, *flags):
-    """Heddle's process, attached from outside."""
+    """Heddle's process, attached from outside to a program that is idle before and afterwards.
+    A client may have its reply before the call that sent it has returned."""
+    wait_until_asleep(pid)
     with attaching(pid, trace, *flags) as heddle:
         yield heddle
+        wait_until_asleep(pid)
         assert harness.stop(heddle, signal.SIGINT) == 0
     assert "is watched from outside" in harness.info(trace)["notes"][0]["text"]
 

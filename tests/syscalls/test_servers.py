@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from attach.attached import attaching, is_free
+from attach.attached import attaching, is_free, wait_until_asleep
 from golang import building
 from real.claims import faults
 from syscalls.served import BIG_BYTES, BUILDS, connect, get, load, requests, serving, watching
@@ -49,7 +49,11 @@ def test_explain_says_where_a_slow_request_was(built, tmp_path, kind):
         assert "is watched from outside" in heddle.stderr.readline()
         while "attached to" not in heddle.stderr.readline():
             assert heddle.poll() is None
-        load(port, ["/a"] * 20 + ["/slow"] + ["/a"] * 21, connections=1)
+        with contextlib.closing(connect(port)) as connection:
+            for path in ["/a"] * 20 + ["/slow"] + ["/a"] * 21:
+                # A worker that was still awake would take the job with no system call.
+                wait_until_asleep(server.pid)
+                get(connection, path)
         assert heddle.wait(harness.TIMEOUT_S) == 0
     trace = page.with_suffix(".heddle")
     slow = requests(trace)[20]

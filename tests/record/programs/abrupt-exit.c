@@ -38,14 +38,14 @@ NOINLINE void last_work(void)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     const int endings[] = {0, SIGABRT, SIGTERM, SIGKILL};
     CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
     for (int i = 0; i < 4; i++) {
         pid_t child = fork();
         CHECK(child >= 0);
         if (child == 0) {
-            alarm(30);
+            alarm(60);
             last_work();
             if (endings[i] == SIGABRT)
                 abort();

@@ -75,7 +75,7 @@ NOINLINE void *keeps_locking(void *arg)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     void *(*bodies[])(void *) = {waits_on_cond, waits_on_socket, keeps_locking};
     sem_init(&entered, 0, 0);
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);

@@ -91,7 +91,7 @@ int main(int count, char **words)
 {
     (void)count;
     arguments = words;
-    alarm(30);
+    alarm(60);
     CHECK(chosen);
     chosen();
     return 0;

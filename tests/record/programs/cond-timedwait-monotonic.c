@@ -53,7 +53,7 @@ static void *announce(void *arg)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     pthread_condattr_t attr;
     pthread_condattr_init(&attr);
     CHECK(pthread_condattr_setclock(&attr, CLOCK_MONOTONIC) == 0);

@@ -276,8 +276,12 @@ CASE(destructors_lock)
     finish(start(keep_value, "exits"));
 }
 
+// A join sleeps on the word in which the kernel would clear this thread's id.
 NOINLINE void *leave(void *unused)
 {
+    int *joined;
+    CHECK(prctl(PR_GET_TID_ADDRESS, &joined) == 0);
+    await_syscall(&(pid_t){getpid()}, SYS_futex, (long)joined);
     probing_thread(unused);
     exit(7);
 }

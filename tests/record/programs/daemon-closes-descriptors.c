@@ -43,7 +43,7 @@ NOINLINE void serve(int depth)
 
 NOINLINE void run_daemon(int report)
 {
-    alarm(30);
+    alarm(60);
     CHECK(chdir("/") == 0);
     probe_lock();
     CHECK(dup2(report, 3) == 3);
@@ -66,7 +66,7 @@ NOINLINE void run_daemon(int report)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     int report[2], status;
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, report) == 0);
     probe_lock();

@@ -66,7 +66,7 @@ NOINLINE void use_plugin(const char *suffix, const char *name, int frame)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     for (int round = 0; round < 3; round++) {
         use_plugin("-amber.so", "plugin_amber", 256);
         use_plugin("-coral.so", "plugin_coral", 2048);

@@ -38,7 +38,7 @@ NOINLINE void *confined_work(void *arg)
 
 NOINLINE void confine(const char *dir)
 {
-    alarm(30);
+    alarm(60);
     CHECK(chdir(dir) == 0);
     if (geteuid() == 0) { // a container may refuse any of these even to root
         CHECK(chroot(".") == 0 || errno == EPERM);
@@ -54,7 +54,7 @@ NOINLINE void confine(const char *dir)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     char dir[4096];
     snprintf(dir, sizeof dir, "%s/confined-XXXXXX", getenv("TMPDIR") ?: "/tmp");
     CHECK(mkdtemp(dir) != NULL);

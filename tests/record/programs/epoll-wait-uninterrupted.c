@@ -46,7 +46,7 @@ static pid_t start_short_child(void)
 
 int main(int argc, char **argv)
 {
-    alarm(argc > 1 ? 0 : 30);
+    alarm(argc > 1 ? 0 : 60);
     sigset_t told;
     sigemptyset(&told);
     sigaddset(&told, SIGUSR1);

@@ -60,7 +60,7 @@ NOINLINE void *check_errno(void *arg)
 int main(void)
 {
     int errno_at_start = errno;
-    alarm(30);
+    alarm(60);
     pthread_t thread;
     check_errno(NULL);
     CHECK(pthread_create(&thread, NULL, check_errno, NULL) == 0);

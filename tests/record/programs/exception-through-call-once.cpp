@@ -54,7 +54,7 @@ extern "C" NOINLINE void *leave_early(void *arg)
 
 int main()
 {
-    alarm(30);
+    alarm(60);
     std::once_flag once;
     int caught = 0;
     for (int i = 0; i < 4; i++) {

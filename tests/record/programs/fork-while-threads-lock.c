@@ -45,7 +45,7 @@ NOINLINE void *busy(void *arg)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     pthread_t threads[2];
     sem_init(&started, 0, 0);
     sem_init(&finished, 0, 0);
@@ -61,7 +61,7 @@ int main(void)
         pid_t child = fork();
         CHECK(child >= 0);
         if (child == 0) {
-            alarm(30);
+            alarm(60);
             for (int i = 0; i < 5; i++)
                 probe_lock();
             _exit(probe_count == round + 6 ? 0 : 1);

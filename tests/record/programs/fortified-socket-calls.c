@@ -48,7 +48,7 @@ NOINLINE void exchange(int out, int in)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     int pair[2];
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
     for (int i = 0; i < 4; i++)

@@ -86,7 +86,7 @@ NOINLINE void run_generated(void *code)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(code != MAP_FAILED);
     memcpy(code, framed, sizeof framed);

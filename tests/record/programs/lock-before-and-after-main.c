@@ -60,7 +60,7 @@ int locks_so_far(void)
 
 NOINLINE void before_libraries(void)
 {
-    alarm(30);
+    alarm(60);
     probe_lock();
     KEEP_FRAME();
 }

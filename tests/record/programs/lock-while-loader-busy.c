@@ -86,7 +86,7 @@ static void *open_beside(const char *suffix)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     pthread_t thread;
     sem_init(&registry_held, 0, 0);
     sem_init(&walking, 0, 0);

@@ -115,7 +115,7 @@ NOINLINE void *allocate_records(void *arg)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     pthread_t threads[4];
     for (int i = 0; i < 4; i++)
         CHECK(pthread_create(&threads[i], NULL, allocate_records, NULL) == 0);

@@ -57,7 +57,7 @@ static int count_descriptors(void)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     for (int batch = 0; batch < 250; batch++) {
         pthread_t threads[8];
         for (int i = 0; i < 8; i++)

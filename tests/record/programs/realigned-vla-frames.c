@@ -82,7 +82,7 @@ NOINLINE void ends_in_call(void)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     for (int depth = 1; depth <= 8; depth++)
         with_vla(depth, 211 * depth);
     ends_in_call();

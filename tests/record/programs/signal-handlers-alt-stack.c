@@ -58,7 +58,7 @@ NOINLINE void on_tick(int sig)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     probe_lock();
     size_t page = getpagesize();
     alt_size = getauxval(AT_MINSIGSTKSZ) + 4096;

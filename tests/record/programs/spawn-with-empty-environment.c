@@ -56,7 +56,7 @@ NOINLINE pid_t start_with_vfork(const char *path)
 int main(int argc, char **argv)
 {
     (void)argv;
-    alarm(30);
+    alarm(60);
     if (argc > 1) {
         for (int i = 0; i < 3; i++)
             probe_lock();

@@ -35,7 +35,7 @@ NOINLINE void *worker(void *arg)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         CHECK(pthread_create(&threads[i], NULL, worker, NULL) == 0);

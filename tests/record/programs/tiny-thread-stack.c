@@ -41,7 +41,7 @@ NOINLINE void *small_worker(void *arg)
 
 int main(void)
 {
-    alarm(30);
+    alarm(60);
     probe_lock(); // also binds the lock symbols while there is plenty of stack
     pthread_attr_t attr;
     pthread_t threads[4];

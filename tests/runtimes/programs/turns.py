@@ -7,18 +7,21 @@ import time
 import zlib
 
 
-def count_until(done):
+def count_until(done, count):
     while not done:
-        pass
+        count[0] += 1
 
 
 def compete():
-    """Each sleep gives the GIL to the other thread, which keeps it until it is asked for it."""
-    done = []
-    thread = threading.Thread(target=count_until, args=[done])
+    """Five times the other thread takes the GIL during a sleep, and keeps it until it is asked."""
+    done, count = [], [0]
+    thread = threading.Thread(target=count_until, args=[done, count])
     thread.start()
     for _ in range(5):
+        before = count[0]
         time.sleep(0.02)
+        while count[0] == before:
+            time.sleep(0.02)
     done.append(True)
     thread.join()
 
