@@ -27,26 +27,37 @@ enum {
     ABOVE_MEMBER = 1 << 5, /* as its tree parent */
     ABOVE_LOCK = 1 << 6,   /* with only wrappers between */
     LINK_END = 1 << 7,
-    CALLER = 1 << 8,      /* a branching member that the pass down has seen */
-    TRANSPARENT = 1 << 9, /* hidden, or wrapping: its callees count as its caller's */
-    CROSSES = 1 << 10,    /* it is in another module or class than its caller */
-    /* These are not stored, but added to the others when an invocation is judged. */
-    IS_MEMBER = 1 << 11,
-    IS_NO_MEMBER = 1 << 12,
-    IS_HIDDEN = 1 << 13,
-    IS_ONLY_CALLER = 1 << 14,
+    CALLER = 1 << 8,          /* a branching member that the pass down has seen */
+    TRANSPARENT = 1 << 9,     /* hidden, or wrapping: its callees count as its caller's */
+    CROSSES = 1 << 10,        /* it is in another module or class than its caller */
+    IS_ONLY_CALLER = 1 << 11, /* a watched call that counts as any other frame */
+    /* These are not stored, but added to the others on the way up. */
+    IS_MEMBER = 1 << 12,
+    IS_NO_MEMBER = 1 << 13,
+    IS_HIDDEN = 1 << 14,
 };
 
 enum { NOT_JUDGED = KEPT_REASONS + 1 };
 
-/* What a pass makes of an invocation. That follows from its site, role and marks, and on the way
- * down from its caller's too, so the latest verdicts are remembered by those. */
+/* All that a verdict follows from: an invocation's word in the tree's `sites`, and its marks. On
+ * the way down, the upper half of each is its caller's. */
 typedef struct {
-    uint64_t key, caller_key; /* the first is never 0, nor the same in both passes */
-    uint16_t marks;           /* on the way up, for its tree parent; on the way down, its own */
-    uint8_t reason;           /* why it is kept; KEPT_REASONS if it is not, or NOT_JUDGED */
-    bool is_pending, is_transparent;
+    uint64_t sites;
+    uint32_t marks; /* never 0, nor the same in both passes */
+} VerdictKey;
+
+/* What a pass makes of an invocation. */
+typedef struct {
+    uint16_t marks; /* on the way up, for its tree parent; on the way down, its own */
+    uint8_t reason; /* why it is kept; KEPT_REASONS if it is not, or NOT_JUDGED */
+    bool is_pending, is_transparent, hides;
 } Verdict;
+
+typedef struct {
+    VerdictKey key;
+    Verdict verdict;
+    uint32_t uses; /* that have yet to be counted */
+} RecentVerdict;
 
 /* Callers here are those on a member's own thread: a link must not make its effect's callers look
  * like leaves. */
@@ -60,8 +71,8 @@ typedef struct {
     Bitset *pending; /* what is left for the pass down: the transparent and the branching */
     Bitset *hidden;
     uint32_t *kept; /* by KeptReason */
-    Verdict *recent;
-    const Bitset *only_callers; /* watched calls that count as any other frame; or NULL */
+    uint32_t *hidden_by_site;
+    RecentVerdict *recent;
 } Structure;
 
 static inline bool is_step(const Structure *structure, InvocationId id, unsigned own)
@@ -204,94 +215,6 @@ static Verdict sum_up(const Structure *structure, InvocationId id, unsigned own)
     return verdict;
 }
 
-/* A pass has just written the marks that it reads next, and would wait for them if they chose where
- * to look. So it first tries the latest verdict for the same `sites`, and only then looks by all of
- * the key. The result has another key if neither place had this one. */
-static inline Verdict *find_recent(const Structure *structure, uint64_t sites, uint64_t key,
-                                   uint64_t caller_key)
-{
-    Verdict *first = &structure->recent[cache_place(sites, RECENT_BITS)];
-    if (G_LIKELY(first->key == key && first->caller_key == caller_key))
-        return first;
-    Verdict *second = &structure->recent[cache_place(key + 3 * caller_key, RECENT_BITS)];
-    *first = *second;
-    return second;
-}
-
-/* The marks that are not stored, for the invocations of one word of a bitset. */
-static void find_graph_marks(const Structure *structure, size_t word, uint16_t *marks)
-{
-    const uint64_t members = structure->graph->members->words[word];
-    for (int i = 0; i < BITSET_WORD_BITS; i++)
-        marks[i] = IS_MEMBER;
-    for (uint64_t rest = ~members; rest; rest &= rest - 1)
-        marks[__builtin_ctzll(rest)] = IS_NO_MEMBER;
-    for (uint64_t rest = structure->graph->hidden->words[word]; rest; rest &= rest - 1)
-        marks[__builtin_ctzll(rest)] |= IS_HIDDEN;
-    for (uint64_t rest = structure->only_callers ? structure->only_callers->words[word] : 0; rest;
-         rest &= rest - 1)
-        marks[__builtin_ctzll(rest)] |= IS_ONLY_CALLER;
-}
-
-/* The verdicts on one word's invocations are counted in a register, with a byte for each reason. */
-static inline uint64_t count_of(unsigned reason)
-{
-    G_STATIC_ASSERT(NOT_JUDGED < sizeof(uint64_t));
-    return UINT64_C(1) << CHAR_BIT * reason;
-}
-
-static void add_counts(const Structure *structure, uint64_t counts)
-{
-    for (KeptReason reason = 0; reason < KEPT_REASONS; reason++, counts >>= CHAR_BIT)
-        structure->kept[reason] += (uint8_t)counts;
-}
-
-static void pass_up_word(const Structure *structure, size_t word)
-{
-    const TreeColumns columns = structure->graph->tree->columns;
-    uint16_t *marks = structure->marks, graph_marks[BITSET_WORD_BITS];
-    find_graph_marks(structure, word, graph_marks);
-    const size_t first = word * BITSET_WORD_BITS;
-    uint64_t pending = 0, hidden = 0, counts = 0;
-    for (size_t id = MIN(first + BITSET_WORD_BITS, structure->hidden->size); id-- > first;) {
-        const unsigned own = marks[id] | graph_marks[id - first];
-        const uint64_t key = (uint64_t)columns.sites[id] << 32 | own;
-        Verdict *verdict = find_recent(structure, columns.sites[id], key, 0);
-        if (G_UNLIKELY(verdict->key != key)) {
-            *verdict = sum_up(structure, (InvocationId)id, own);
-            verdict->key = key;
-        }
-        pending = pending * 2 + verdict->is_pending;
-        hidden = hidden * 2 + (verdict->reason == KEPT_REASONS);
-        counts += count_of(verdict->reason);
-        if (verdict->is_transparent)
-            marks[id] = TRANSPARENT;
-        if (verdict->marks && columns.parents[id] != NO_ID)
-            tell(&marks[columns.parents[id]], verdict->marks);
-    }
-    add_counts(structure, counts);
-    bitset_add_word(structure->pending, word, pending);
-    bitset_add_word(structure->hidden, word, hidden);
-}
-
-static void pass_up(const Structure *structure)
-{
-    static const uint16_t no_marks[BITSET_WORD_BITS];
-    const Graph *graph = structure->graph;
-    for (size_t word = bitset_words(graph->members); word-- > 0;)
-        if (graph->members->words[word] || graph->hidden->words[word] ||
-            memcmp(structure->marks + word * BITSET_WORD_BITS, no_marks, sizeof no_marks) != 0)
-            pass_up_word(structure, word);
-}
-
-/* The caller of a pending member, or NO_ID if it has none that is branching. */
-static inline InvocationId caller_of(const Structure *structure, InvocationId id)
-{
-    const InvocationId parent = tree_parent_of(structure->graph->tree, id);
-    const unsigned outer = parent == NO_ID ? 0 : structure->marks[parent];
-    return outer & CALLER ? parent : outer & TRANSPARENT ? structure->callers[parent] : NO_ID;
-}
-
 /* For a member that is branching; KEPT_REASONS for none. */
 static KeptReason reason_to_keep(const Structure *structure, InvocationId id, unsigned own,
                                  const Traits *outer, unsigned above)
@@ -326,43 +249,146 @@ static Verdict judge_branching(const Structure *structure, InvocationId id, unsi
                      .reason = (uint8_t)reason_to_keep(structure, id, own, outer, above)};
 }
 
-/* Returns why it is kept. */
-static inline unsigned visit_branching(const Structure *structure, InvocationId id,
-                                       InvocationId caller)
+static void count_uses(const Structure *structure, RecentVerdict *recent)
+{
+    if (recent->verdict.hides)
+        structure->hidden_by_site[recent->key.sites & SITE_ID_MASK] += recent->uses;
+    else if (recent->verdict.reason != NOT_JUDGED)
+        structure->kept[recent->verdict.reason] += recent->uses;
+    recent->uses = 0;
+}
+
+static inline bool has_key(const RecentVerdict *recent, VerdictKey key)
+{
+    return recent->key.sites == key.sites && recent->key.marks == key.marks;
+}
+
+/* Looks in the place that all of the key chooses, and judges anew if that fails too. */
+__attribute__((cold)) static void replace_verdict(const Structure *structure, RecentVerdict *first,
+                                                  VerdictKey key, InvocationId id,
+                                                  InvocationId caller)
+{
+    RecentVerdict *second =
+        &structure->recent[cache_place(key.sites + ((uint64_t)key.marks << 12), RECENT_BITS)];
+    count_uses(structure, first);
+    count_uses(structure, second);
+    if (!has_key(second, key)) {
+        const unsigned own = (uint16_t)key.marks;
+        second->key = key;
+        second->verdict = own & (IS_MEMBER | IS_NO_MEMBER)
+                              ? sum_up(structure, id, own)
+                              : judge_branching(structure, id, own, caller);
+        second->verdict.hides = second->verdict.reason == KEPT_REASONS;
+    }
+    *first = *second;
+}
+
+/* A pass has just written the marks that it reads next, and would wait for them if they chose where
+ * to look. So it first tries the latest verdict for the same sites. */
+static inline const Verdict *judge(const Structure *structure, RecentVerdict *cache, VerdictKey key,
+                                   InvocationId id, InvocationId caller)
+{
+    RecentVerdict *recent = &cache[cache_place(key.sites, RECENT_BITS)];
+    if (!has_key(recent, key))
+        replace_verdict(structure, recent, key, id, caller);
+    recent->uses++;
+    return &recent->verdict;
+}
+
+/* The marks that are not stored, for the invocations of one word of a bitset. */
+static void find_graph_marks(const Structure *structure, size_t word, uint16_t *marks)
+{
+    const uint64_t members = structure->graph->members->words[word];
+    for (int i = 0; i < BITSET_WORD_BITS; i++)
+        marks[i] = IS_MEMBER;
+    for (uint64_t rest = ~members; rest; rest &= rest - 1)
+        marks[__builtin_ctzll(rest)] = IS_NO_MEMBER;
+    for (uint64_t rest = structure->graph->hidden->words[word]; rest; rest &= rest - 1)
+        marks[__builtin_ctzll(rest)] |= IS_HIDDEN;
+}
+
+static void pass_up_word(const Structure *structure, size_t word)
+{
+    const size_t first = word * BITSET_WORD_BITS;
+    const uint32_t *sites = structure->graph->tree->columns.sites + first;
+    const InvocationId *parents = structure->graph->tree->columns.parents + first;
+    uint16_t *marks = structure->marks, *own_marks = marks + first, graph_marks[BITSET_WORD_BITS];
+    RecentVerdict *cache = structure->recent;
+    find_graph_marks(structure, word, graph_marks);
+    uint64_t pending = 0, hidden = 0;
+    for (size_t i = MIN(BITSET_WORD_BITS, structure->hidden->size - first); i-- > 0;) {
+        const VerdictKey key = {sites[i], own_marks[i] | graph_marks[i]};
+        const Verdict *verdict = judge(structure, cache, key, (InvocationId)(first + i), NO_ID);
+        pending = pending * 2 + verdict->is_pending;
+        hidden = hidden * 2 + verdict->hides;
+        if (G_UNLIKELY(verdict->is_transparent))
+            own_marks[i] = TRANSPARENT;
+        if (parents[i] != NO_ID)
+            tell(&marks[parents[i]], verdict->marks);
+    }
+    bitset_add_word(structure->pending, word, pending);
+    bitset_add_word(structure->hidden, word, hidden);
+}
+
+static void pass_up(const Structure *structure)
+{
+    static const uint16_t no_marks[BITSET_WORD_BITS];
+    const Graph *graph = structure->graph;
+    for (size_t word = bitset_words(graph->members); word-- > 0;)
+        if (graph->members->words[word] || graph->hidden->words[word] ||
+            memcmp(structure->marks + word * BITSET_WORD_BITS, no_marks, sizeof no_marks) != 0)
+            pass_up_word(structure, word);
+}
+
+/* The caller of a pending member, or NO_ID if it has none that is branching. */
+static inline InvocationId caller_of(const Structure *structure, InvocationId parent)
+{
+    const unsigned outer = parent == NO_ID ? 0 : structure->marks[parent];
+    return G_LIKELY(outer & CALLER) ? parent
+           : outer & TRANSPARENT    ? structure->callers[parent]
+                                    : NO_ID;
+}
+
+static void pass_down_word(const Structure *structure, size_t word)
 {
     const uint32_t *sites = structure->graph->tree->columns.sites;
-    const bool is_only_caller = structure->only_callers && bitset_has(structure->only_callers, id);
-    const unsigned own = structure->marks[id] | (is_only_caller ? IS_ONLY_CALLER : 0);
-    const uint64_t key = (uint64_t)sites[id] << 32 | own;
-    const uint64_t caller_sites = caller == NO_ID ? 0 : sites[caller];
-    const uint64_t caller_key = caller == NO_ID ? 0 : caller_sites << 32 | structure->marks[caller];
-    Verdict *verdict = find_recent(structure, caller_sites << 32 | sites[id], key, caller_key);
-    if (G_UNLIKELY(verdict->key != key || verdict->caller_key != caller_key)) {
-        *verdict = judge_branching(structure, id, own, caller);
-        verdict->key = key;
-        verdict->caller_key = caller_key;
+    const InvocationId *parents = structure->graph->tree->columns.parents;
+    uint16_t *marks = structure->marks;
+    RecentVerdict *cache = structure->recent;
+    uint64_t hidden = 0;
+    for (uint64_t rest = structure->pending->words[word]; rest; rest &= rest - 1) {
+        const InvocationId id = bitset_lowest(word, rest);
+        const InvocationId caller = caller_of(structure, parents[id]);
+        if (G_UNLIKELY(marks[id] & TRANSPARENT)) {
+            structure->callers[id] = caller;
+            continue;
+        }
+        VerdictKey key = {sites[id], marks[id]};
+        if (caller != NO_ID) {
+            key.sites |= (uint64_t)sites[caller] << 32;
+            key.marks |= (uint32_t)marks[caller] << 16;
+        }
+        const Verdict *verdict = judge(structure, cache, key, id, caller);
+        marks[id] = verdict->marks;
+        hidden |= (uint64_t)verdict->hides << id % BITSET_WORD_BITS;
     }
-    structure->marks[id] = verdict->marks;
-    return verdict->reason;
+    bitset_add_word(structure->hidden, word, hidden);
 }
 
 static void pass_down(const Structure *structure)
 {
-    for (size_t word = 0; word < bitset_words(structure->pending); word++) {
-        uint64_t hidden = 0, counts = 0;
-        for (uint64_t rest = structure->pending->words[word]; rest; rest &= rest - 1) {
-            const InvocationId id = bitset_lowest(word, rest), caller = caller_of(structure, id);
-            if (structure->marks[id] & TRANSPARENT) {
-                structure->callers[id] = caller;
-                continue;
-            }
-            const unsigned reason = visit_branching(structure, id, caller);
-            hidden |= reason == KEPT_REASONS ? rest & -rest : 0;
-            counts += count_of(reason);
-        }
-        add_counts(structure, counts);
-        bitset_add_word(structure->hidden, word, hidden);
-    }
+    for (size_t word = 0; word < bitset_words(structure->pending); word++)
+        if (structure->pending->words[word])
+            pass_down_word(structure, word);
+}
+
+static void hide_brief_calls(const Structure *structure, Graph *graph, const Durations *durations)
+{
+    g_autoptr(Bitset) only_callers = brief_calls_hide(graph, durations, structure->hidden);
+    BITSET_FOR_EACH(id, only_callers)
+        structure->marks[id] |= IS_ONLY_CALLER;
+    BITSET_FOR_EACH(id, structure->hidden)
+        structure->hidden_by_site[tree_site_of(graph->tree, id)]++;
 }
 
 static Traits *find_traits(const CallTree *tree)
@@ -387,7 +413,8 @@ Simplification simplify_graph(Graph *graph, Context *context)
     g_autofree uint16_t *marks = graph_new_column(graph, sizeof(uint16_t));
     g_autofree Traits *traits = find_traits(tree);
     g_autofree bool *plumbing = g_new(bool, tree_summary(tree)->sites);
-    g_autofree Verdict *recent = g_new0(Verdict, 1 << RECENT_BITS);
+    g_autofree RecentVerdict *recent = g_new0(RecentVerdict, 1 << RECENT_BITS);
+    g_autofree uint32_t *hidden_by_site = g_new0(uint32_t, tree_summary(tree)->sites);
     g_autoptr(Wrappers) wrappers = wrappers_new(tree);
     g_autoptr(Bitset) pending = bitset_new(size);
     g_autoptr(Bitset) hidden = bitset_new(size);
@@ -398,18 +425,17 @@ Simplification simplify_graph(Graph *graph, Context *context)
         marks[link->cause] = marks[link->effect] = LINK_END;
     }
 
-    g_autoptr(Bitset) only_callers =
-        durations_are_of_many_functions(tree, graph->members)
-            ? brief_calls_hide(graph, context_durations(context), hidden)
-            : NULL;
-
     Simplification result = {0};
-    const Structure structure = {graph,   callers, marks,       traits, plumbing,    wrappers,
-                                 pending, hidden,  result.kept, recent, only_callers};
+    const Structure structure = {graph,   callers, marks,       traits,         plumbing, wrappers,
+                                 pending, hidden,  result.kept, hidden_by_site, recent};
+    if (durations_are_of_many_functions(tree, graph->members))
+        hide_brief_calls(&structure, graph, context_durations(context));
     pass_up(&structure);
     pass_down(&structure);
+    for (size_t i = 0; i < 1 << RECENT_BITS; i++)
+        count_uses(&structure, &recent[i]);
     result.hidden = bitset_count(hidden);
-    result.hidden_functions = usage_rank_functions(graph->tree, hidden);
+    result.hidden_functions = usage_rank_site_counts(tree, hidden_by_site);
     graph_hide(graph, hidden);
     return result;
 }

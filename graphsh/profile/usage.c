@@ -178,17 +178,22 @@ __attribute__((always_inline)) static inline void weigh_function(UsageWalk *walk
     walk_add(walk, &entry_of(rows, walk->graph->tree, walk->at.member)->sum);
 }
 
+static void set_invocations(GArray *rows, const CallTree *tree, const uint32_t *by_site)
+{
+    FOR_EACH(UsageRow, row, rows)
+        row->sum.invocations = 0;
+    for (TreeSiteId site = 0; site < tree_summary(tree)->sites; site++)
+        g_array_index(rows, UsageRow, tree_site(tree, site)->function).sum.invocations +=
+            by_site[site];
+}
+
 static void count_invocations(GArray *rows, const CallTree *tree, const Bitset *selection)
 {
     g_autofree uint32_t *by_site = g_new0(uint32_t, tree_summary(tree)->sites);
     for (size_t word = 0; word < bitset_words(selection); word++)
         for (uint64_t rest = selection->words[word]; rest; rest &= rest - 1)
             by_site[tree_site_of(tree, bitset_lowest(word, rest))]++;
-    FOR_EACH(UsageRow, row, rows)
-        row->sum.invocations = 0;
-    for (TreeSiteId site = 0; site < tree_summary(tree)->sites; site++)
-        g_array_index(rows, UsageRow, tree_site(tree, site)->function).sum.invocations +=
-            by_site[site];
+    set_invocations(rows, tree, by_site);
 }
 
 GArray *usage_weigh_functions(const Graph *graph, const Weights *weights, uint64_t *whole)
@@ -205,6 +210,13 @@ GArray *usage_rank_functions(const CallTree *tree, const Bitset *selection)
 {
     GArray *rows = rows_new(tree);
     count_invocations(rows, tree, selection);
+    return rows_rank(rows);
+}
+
+GArray *usage_rank_site_counts(const CallTree *tree, const uint32_t *by_site)
+{
+    GArray *rows = rows_new(tree);
+    set_invocations(rows, tree, by_site);
     return rows_rank(rows);
 }
 

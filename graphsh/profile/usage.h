@@ -35,6 +35,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Usage, usage_clear)
 GArray *usage_weigh_functions(const Graph *graph, const Weights *weights, uint64_t *whole);
 /* The same for the functions of `selection`, with invocations alone. */
 GArray *usage_rank_functions(const CallTree *tree, const Bitset *selection);
+/* The same from how many invocations each site has. */
+GArray *usage_rank_site_counts(const CallTree *tree, const uint32_t *by_site);
 
 /* Each puts the most first, and keeps the order of equals. */
 void usage_sort_by_self(GArray *rows);
