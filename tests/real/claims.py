@@ -6,8 +6,8 @@ from real.scoring import Score
 
 # A server on a loaded machine may wait this long for a processor. Planted delays are longer.
 TOLERANCE_NS = 100_000_000
-# Under some schedules a server hands requests on where no trace can show it, and the doubt is true.
-# A test's recording is short enough to lie wholly in such a stretch. `make bench` has only one try.
+# Under some schedules no trace can show a hand-off or an arrival, and a doubt or margin is the true
+# answer. A test's short recording may lie wholly in such a stretch. `make bench` has only one try.
 RECORDINGS = 4
 
 

@@ -13,11 +13,11 @@ def latency_error_ns(call, request):
     return max(call.least_ns - request["duration_ns"], request["duration_ns"] - call.most_ns, 0)
 
 
-def is_beyond_margin(call, request):
+def is_beyond_margin(call, request, tolerance_ns=TOLERANCE_NS):
     """Whether its latency is wrong even with the margin that it states."""
     too_short_ns = call.least_ns - request["duration_ns"] - request["margin_ns"]
     return max(too_short_ns, request["duration_ns"] - call.most_ns) > max(
-        TOLERANCE_NS, TOLERANCE_SHARE * call.least_ns)
+        tolerance_ns, TOLERANCE_SHARE * call.least_ns)
 
 
 def shows_margin(request):
@@ -35,6 +35,7 @@ class Score:
         self.rig, self.report, self.tolerance_ns = rig, Report(folder), tolerance_ns
         self.errors = defaultdict(dict)
         self.parents = Counter()
+        self.within_margin = set()  # the ids of those whose latency is short by no more than that
         self.timed = [(call, request) for call, request in self.report.pairs
                       if call.most_ns is not None]
         for request in self.report.unpaired:
@@ -66,6 +67,8 @@ class Score:
             if latency_error_ns(call, request) > tolerance_ns:
                 self.errors[request["id"]]["latency"] = (
                     f"it took {request['duration_ns']} ns, not {call.least_ns} to {call.most_ns}")
+                if not is_beyond_margin(call, request, self.tolerance_ns):
+                    self.within_margin.add(request["id"])
 
     def _forwarded(self):
         """Each backend request with the one that it was truly made for, where both were found."""
@@ -110,9 +113,13 @@ class Score:
         return [request for request in self.report.requests
                 if request["id"] in self.errors and not is_doubted(request)]
 
-    def _example(self, kind):
-        return next(f"request {number}: {kinds[kind]}"
-                    for number, kinds in self.errors.items() if kind in kinds)
+    def _false_kinds(self, number):
+        return self.errors[number].keys() - ({"latency"} if number in self.within_margin else set())
+
+    def _describe(self, kind, numbers):
+        if numbers:
+            yield (f"{len(numbers)} requests have wrong {kind}; "
+                   f"request {numbers[0]}: {self.errors[numbers[0]][kind]}")
 
     def faults(self):
         """A sentence for each limit that is missed."""
@@ -126,17 +133,18 @@ class Score:
             yield (f"{found} requests were found for {sent} sent, {len(report.pairs)} of them on "
                    "connections with the right count")
         for kind in ("words", "latency"):
-            if self.count(kind):
-                yield f"{self.count(kind)} requests have wrong {kind}; {self._example(kind)}"
-        if wrong := self.wrong_without_doubt:
+            yield from self._describe(
+                kind, [number for number in self.errors if kind in self._false_kinds(number)])
+        if wrong := [row for row in self.wrong_without_doubt if self._false_kinds(row["id"])]:
             yield (f"{len(wrong)} requests are wrong without a doubt; request {wrong[0]['id']}: "
                    + "; ".join(self.errors[wrong[0]["id"]].values()))
         for check in rig.checks:
             yield from check(report)
 
     def shortfalls(self):
-        """Too many requests were left in doubt. How many must be depends on the schedule."""
+        """What Heddle said that it could not tell. How much that is depends on the schedule."""
         rig = self.rig
+        yield from self._describe("latency", sorted(self.within_margin))
         own = self.parents["right"] + self.parents["right, in doubt"]
         if own < rig.least_parents * self.backend_calls:
             yield f"{own} of {self.backend_calls} backend requests have their own parent"
