@@ -46,8 +46,8 @@ def test_equal_loopback_addresses_are_paired_within_their_namespaces(tenant, tra
 
 def test_heddle_does_not_keep_an_empty_namespace_alive(trace):
     def sockets():
-        return [link for link in Path(f"/proc/{heddle.pid}/fd").iterdir()
-                if os.path.realpath(link).endswith(f"socket:[{inode}]")]
+        links = harness.run("ls", "-l", f"/proc/{heddle.pid}/fd", status=None).stdout
+        return links.count(f"socket:[{inode}]")
 
     listening = "grep 00010000.*@heddle- /proc/net/unix"
     script = f"{' '.join(UNSHARE)} sh -fc '{listening}; read x'; read x"

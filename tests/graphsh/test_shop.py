@@ -60,7 +60,7 @@ def test_threads_have_their_routines_and_an_idle_one_waits_until_the_process_end
     assert idler["wait_ns"] > LINGER_NS / 2 and idler["contention_ns"] == 0
     assert min(main["end_ns"], idler["end_ns"]) >= clerk["end_ns"] + LINGER_NS
     assert all(row["wait_ns"] <= row["end_ns"] - row["start_ns"] for row in rows)
-    # Main waits for the idler to start, and then sleeps, so either may have waited longer.
+    # Main sleeps for nearly as long as the idler, so either may have waited longer.
     longest = max(main, idler, key=lambda row: row["wait_ns"])
     assert harness.graphsh_json(shop[0].trace, "threads --by wait --limit 1") == [[longest]]
 

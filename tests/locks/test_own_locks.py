@@ -1,5 +1,6 @@
 """--lock-at and lock files make a program's own functions a lock."""
 
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -33,6 +34,18 @@ def lock_at(kind):
 def ask(folder, command, commands, flags=()):
     harness.record(folder / "trace", *command, flags=flags)
     return harness.graphsh_json(folder / "trace", commands)
+
+
+def longest_awake_ns(folder, sleeps):
+    """The longest that any thread went without being in a call whose name matches `sleeps`."""
+    calls, lengths = harness.calls(folder / "trace"), []
+    for thread in {call["thread"] for call in calls}:
+        own = [call for call in calls if call["thread"] == thread]
+        times = sorted([own[0]["start_ns"], max(call["end_ns"] or call["start_ns"] for call in own),
+                        *(call[edge] for call in own if re.search(sleeps, call["name"])
+                          for edge in ("start_ns", "end_ns"))])
+        lengths += [end - start for start, end in zip(times[::2], times[1::2])]
+    return max(lengths)
 
 
 def names_in(members):
@@ -75,7 +88,8 @@ def test_calls_that_were_inlined_make_no_hold_wait_or_deadlock(program, tmp_path
     locks, deadlocks = ask(tmp_path, [program, "spin", scenario], "locks; deadlocks",
                            lock_at("spin"))
     assert len(locks) == 2 and deadlocks == []
-    assert all(lock["contended"] == 0 and lock["max_hold_ns"] < HOLD_NS for lock in locks)
+    awake_ns = longest_awake_ns(tmp_path, "usleep")
+    assert all(lock["contended"] == 0 and lock["max_hold_ns"] <= awake_ns for lock in locks)
 
 
 def test_an_acquire_is_no_part_of_the_release_that_its_caller_jumped_to(program, tmp_path):
@@ -161,7 +175,7 @@ def test_abseils_waits_do_not_hold_the_mutex(abseil, tmp_path, way, acquired, li
     locks, members, reasons = ask(tmp_path, [abseil, way], "locks; list G; why absl::*")
     lock = table_mutex(locks)
     assert (lock["acquired"], lock["retaken"], lock["contended"]) == (acquired, 1, 0)
-    assert 0 < lock["max_hold_ns"] < HOLD_NS
+    assert 0 < lock["max_hold_ns"] <= longest_awake_ns(tmp_path, f"sleep|join|{link[1]}")
     former_names = {"LockWhenCommon": "LockWhen", "unlock": "Unlock"}
     assert link in [tuple(former_names.get(name, name) for name in pair)
                     for pair in links(members, reasons)]

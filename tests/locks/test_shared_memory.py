@@ -185,7 +185,7 @@ def test_a_lock_has_one_row_and_its_waits_and_holds_of_all_processes(program, tr
     ("anon init ( la ) join ( la ) asleep linger kill", [("abandoned", 2)]),
     ("anon robust ( la ) join ( la ua ) join", []),
     ("anon robust ( la ) join la ( la ) asleep linger kill", []),
-    ("anon init ( la meet lb ) ( lb meet la ) asleep linger kill", [("cycle", 2)]),
+    ("anon init ( la meet lb ) ( lb meet la ) crossed linger kill", [("cycle", 2)]),
 ], ids=["abandoned", "robust", "robust and held again", "cycle"])
 def test_deadlocks_that_happen_between_processes(program, trace, script, expected):
     with harness.started(*harness.recorder(trace), program(SHARERS), *script.split(),

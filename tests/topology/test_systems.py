@@ -6,6 +6,7 @@ from pathlib import Path
 import harness
 import servers
 from attach.attached import attached
+from real.recording import is_asleep
 from topology.maps import fit, recording, topology
 
 WORKER = "nginx in ngx_process_events_and_timers"
@@ -50,6 +51,7 @@ def test_three_tiers_recorded_apart_give_one_map_with_their_own_byte_counts(tmp_
                                "%{stderr}%{size_request} %{size_header} %{size_download}\n",
                                *urls).stderr
             harness.stop(nginx.process, signal.SIGQUIT)
+        harness.wait_for(lambda: is_asleep(cache.process.pid), "its last write to be counted")
         read, written, _ = memcached_bytes(client)
         cache.process.send_signal(signal.SIGTERM)
         cache.process.wait(harness.TIMEOUT_S)

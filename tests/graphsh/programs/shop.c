@@ -4,6 +4,8 @@
 // waits until the process ends. `stock` allocates 1,234 bytes. Prints the two clients' ports.
 // build: gcc -O1 -g -pthread -fno-optimize-sibling-calls $SRC -o $OUT
 #define _GNU_SOURCE
+#include "../../viz/programs/waiter.h"
+
 #include <arpa/inet.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -16,7 +18,7 @@
 enum { CLIENTS = 2, ORDER_BYTES = 10, RECEIPT_BYTES = 100, LINGER_US = 100000 };
 
 pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER, journal = PTHREAD_MUTEX_INITIALIZER;
-static sem_t never, idling;
+static sem_t never;
 static int listener, audits;
 
 FRAME void stock(void)
@@ -57,7 +59,6 @@ FRAME void *serve(void *unused)
 FRAME void *idle(void *unused)
 {
     pthread_setname_np(pthread_self(), "idler");
-    sem_post(&idling);
     sem_wait(&never);
     return unused;
 }
@@ -89,9 +90,8 @@ int main(int count, char **arguments)
 
     pthread_t clerk, idler;
     sem_init(&never, 0, 0);
-    sem_init(&idling, 0, 0);
     pthread_create(&idler, NULL, idle, NULL);
-    sem_wait(&idling);
+    await_waiter(&never);
     pthread_create(&clerk, NULL, serve, NULL);
     for (int i = 0; i < CLIENTS; i++)
         order(address, atoi(arguments[1]));

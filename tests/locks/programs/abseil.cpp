@@ -4,8 +4,12 @@
 #include <absl/time/clock.h>
 
 #include <atomic>
+#include <fstream>
+#include <linux/futex.h>
 #include <string>
+#include <sys/syscall.h>
 #include <thread>
+#include <unistd.h>
 
 #define APART __attribute__((noipa))
 
@@ -13,11 +17,20 @@ const absl::Duration HOLD = absl::Milliseconds(50);
 absl::Mutex table_mutex, other_mutex;
 absl::CondVar filled;
 bool is_full;
-std::atomic<bool> has_begun;
+std::atomic<pid_t> waiter;
+
+// The recorder's own waits are on shared futexes.
+bool is_waiter_asleep()
+{
+    unsigned long call = 0, address = 0, operation = 0;
+    std::ifstream("/proc/self/task/" + std::to_string(waiter) + "/syscall") >> call >> std::hex >>
+        address >> operation;
+    return call == SYS_futex && operation & FUTEX_PRIVATE_FLAG;
+}
 
 APART void hold_a_while()
 {
-    while (!has_begun)
+    while (!is_waiter_asleep())
         absl::SleepFor(absl::Milliseconds(1));
     absl::SleepFor(HOLD);
 }
@@ -44,7 +57,7 @@ void readers()
             table_mutex.ReaderUnlock();
     }).join();
     std::thread writer([] {
-        has_begun = true;
+        waiter = gettid();
         write_table();
     });
     hold_a_while();
@@ -55,9 +68,8 @@ void readers()
 APART void consume(const std::string &way)
 {
     const absl::Condition full(&is_full);
-    has_begun = way == "when";
+    waiter = gettid();
     way == "when" ? table_mutex.LockWhen(full) : table_mutex.Lock();
-    has_begun = true;
     while (!is_full)
         way == "await" ? table_mutex.Await(full) : filled.Wait(&table_mutex);
     table_mutex.Unlock();
@@ -66,7 +78,7 @@ APART void consume(const std::string &way)
 // A second reader gets in at once, and does not end the first one's hold.
 APART void read_when_full()
 {
-    has_begun = true;
+    waiter = gettid();
     table_mutex.ReaderLockWhen(absl::Condition(&is_full));
     std::thread(read_table).join();
     absl::SleepFor(HOLD);

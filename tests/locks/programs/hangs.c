@@ -288,6 +288,9 @@ static void shared_memory(void)
     pthread_mutex_init(mutex, &attributes);
     pthread_mutex_lock(mutex);
     take_in_child(mutex);
+    /* settle() takes this wait for the recorder's. glibc's mutex is 2 once it has a waiter. */
+    while (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) != 2)
+        usleep(1000);
     usleep(LINGER_US);
     printf("shared_memory %d\n", getpid());
     exit(0);

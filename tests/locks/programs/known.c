@@ -55,6 +55,7 @@ int main(void)
     pthread_mutex_lock(&fought);
     pthread_mutex_lock(&tried);
     pthread_rwlock_rdlock(&table);
+    usleep(NAP_US);
     pthread_t thread;
     pthread_create(&thread, NULL, rival, NULL);
     /* glibc's mutex is 2 once it has a waiter. */

@@ -203,10 +203,10 @@ APART void *inlined_both(void *lock)
 
 APART void *crossing(void *lock)
 {
+    static atomic_int holders;
     kind->take(lock);
-    while (other_than(lock)->takers == 0)
+    for (holders++; holders < 2;)
         usleep(1000);
-    usleep(HOLD_US);
     return waiter(other_than(lock));
 }
 

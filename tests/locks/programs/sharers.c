@@ -17,6 +17,7 @@
 //   wake_private     a futex wake with FUTEX_PRIVATE_FLAG
 //   ( ... )          runs in a forked child; join waits for one, and kill kills the last
 //   asleep           waits until the last child sleeps in a futex
+//   crossed          waits until both mutexes have a waiter
 //   undumpable       hides its mappings from other processes of an ordinary user
 //   linger           lets more time pass than a robust mutex needs to be handed over
 #define _GNU_SOURCE
@@ -176,6 +177,14 @@ static int await_sleep(void)
     }
 }
 
+/* glibc's mutex is 2 once it has a waiter. */
+static int await_waiter(pthread_mutex_t *mutex)
+{
+    while (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) != 2)
+        usleep(1000);
+    return 0;
+}
+
 static long futex(int *word, int operation, int value)
 {
     return syscall(SYS_futex, word, operation, value, NULL, NULL, 0);
@@ -211,6 +220,7 @@ static int act(const char *word, Objects *at)
            : IS("join")         ? wait(&status) < 0 || status
            : IS("kill")         ? kill(child, SIGKILL) || waitpid(child, NULL, 0) < 0
            : IS("asleep")       ? await_sleep()
+           : IS("crossed")      ? await_waiter(&at->a) || await_waiter(&at->b)
            : IS("undumpable")   ? prctl(PR_SET_DUMPABLE, 0)
            : IS("linger")       ? usleep(LINGER_US)
                                 : 1;

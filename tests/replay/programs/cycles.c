@@ -1,7 +1,7 @@
-// usage: cycles SCENE
+// usage: cycles [in-turn] SCENE
 //
-// Threads take locks in a circle, but at different times, so that a plain run ends. In the scenes
-// "flag" and "join" they never can at once.
+// Threads take locks in a circle, but at different times, so that a plain run most likely ends.
+// With "in-turn", and in the scenes "flag" and "join", they never can take them at once.
 // build: gcc -O1 -g -pthread $SRC -o $OUT
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -18,7 +18,7 @@ static pthread_rwlock_t tables[3];
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 static _Atomic long finished;
 static const char *scene;
-static long threads = 2;
+static long threads = 2, is_in_turn;
 
 static int is(const char *name)
 {
@@ -64,7 +64,7 @@ static void wait_inside(void)
 /* It gives up waiting, so that steering can bring the threads together. */
 static void await_turn(long turn)
 {
-    for (int naps = 0; finished < turn && (naps < 100 || is("flag")); naps++)
+    for (int naps = 0; finished < turn && (naps < 100 || is_in_turn); naps++)
         usleep(1000);
 }
 
@@ -100,7 +100,7 @@ static void between_processes(void)
     pthread_mutex_init(&shared[0], &attributes);
     pthread_mutex_init(&shared[1], &attributes);
     const int is_child = fork() == 0;
-    for (int naps = 0; is_child && naps < 100 && !*(volatile char *)&shared[2]; naps++)
+    for (int naps = 0; is_child && (naps < 100 || is_in_turn) && !*(volatile char *)&shared[2]; naps++)
         usleep(1000);
     take_both(&shared[is_child], &shared[!is_child]);
     *(volatile char *)&shared[2] = 1;
@@ -110,6 +110,7 @@ static void between_processes(void)
 int main(int argc, char **argv)
 {
     scene = argv[argc - 1];
+    is_in_turn = argc > 2 || is("flag");
     if (is("processes"))
         return between_processes(), 0;
     threads += strncmp(scene, "three", 5) == 0;
