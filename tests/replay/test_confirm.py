@@ -1,12 +1,15 @@
 """A predicted cycle is made to happen if it can, and never otherwise."""
 
+import json
 import subprocess
+import time
 
 import pytest
 
 import harness
 from replay.replaying import PROGRAMS, ROUNDS, is_whole, replayer
 
+LONG_WAIT_S = 0.2  # `deadlocks` counts no shorter wait for a lock that was free when it began
 IS_SOAK = ROUNDS >= 100
 # The number of threads in each scene's cycle.
 REAL = {"two": 2, "three": 3, "rwlocks": 2, "three-rwlocks": 3, "mixed": 2, "passing": 2,
@@ -23,9 +26,10 @@ def confirm(trace, *command, runs, **options):
                           **options)
 
 
-def shows_a_cycle(growing_trace):
-    return '"cycle"' in harness.graphsh(growing_trace, "--json", "-e", "deadlocks",
-                                        status=None).stdout
+def blocked_threads(growing_trace):
+    listing = harness.heddle("info", "--calls", "--json", growing_trace, status=None).stdout
+    return sum(call["end_ns"] is None and call["role"].startswith(("lock", "cond_wait"))
+               for call in map(json.loads, listing.splitlines()))
 
 
 def deadlock_in(trace):
@@ -56,7 +60,8 @@ def test_the_trace_replays_into_the_deadlock(cycles, trace, tmp_path, scene):
                          stderr=subprocess.PIPE) as heddle:
         said = heddle.stderr.readline()
         assert is_whole(said) and "left waiting" in said
-        harness.wait_for(lambda: shows_a_cycle(again), "the threads to block")
+        harness.wait_for(lambda: blocked_threads(again) == REAL[scene], "the threads to block")
+        time.sleep(LONG_WAIT_S)
         harness.stop(heddle)
     assert deadlock_in(again) == deadlock_in(confirmed)
 
