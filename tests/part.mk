@@ -17,6 +17,7 @@ $(BUILD)/tests/tools/plan_probes: $(PLANNER_OBJECTS)
 
 $(BUILD)/tests/unit/stall_limit: $(addprefix $(BUILD)/obj/collector/,shim/stall_limit.o os/procfs.o)
 $(BUILD)/tests/unit/frame_use: $(BUILD)/obj/collector/arch/x86_64/frame_use.o
+$(BUILD)/tests/unit/registers: $(BUILD)/obj/collector/arch/x86_64/registers.o
 $(BUILD)/tests/unit/payload_keys: $(BUILD)/obj/collector/capture/payload_keys.o
 
 $(addprefix $(BUILD)/tests/tools/,frame mutate_framing): $(call objects_in,collector/protocols)

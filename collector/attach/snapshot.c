@@ -84,17 +84,20 @@ void snapshot_take(ThreadSnapshot *snapshot, const Remote *remote, const SeizedT
                    GHashTable *handles)
 {
     const uint32_t in_libc = skip_kind(stack, 0, CODE_LIBC);
-    const bool has_called = thread_was_asleep(thread) && in_libc > 0 && in_libc < stack->count;
+    /* A sleeper that an earlier stop woke may not have run for long enough to sleep again. */
+    Registers registers = thread->registers;
+    const bool is_in_call = thread_was_asleep(thread) || machine_undo_restart(&registers);
+    const bool has_called = is_in_call && in_libc > 0 && in_libc < stack->count;
     RowId id = has_called ? 0 : (RowId)BOUNDARY_COUNT;
     while (id < (RowId)BOUNDARY_COUNT &&
            attachment->bindings[id].real != stack->frames[in_libc - 1].function)
         id++;
     *snapshot = (ThreadSnapshot){.tid = thread->tid,
-                                 .handle = machine_thread_pointer(&thread->registers),
-                                 .sp = machine_sp(&thread->registers),
-                                 .pc = machine_pc(&thread->registers)};
+                                 .handle = machine_thread_pointer(&registers),
+                                 .sp = machine_sp(&registers),
+                                 .pc = machine_pc(&registers)};
     const bool certain = id < (RowId)BOUNDARY_COUNT && boundaries_row(id)->groups & groups &&
-                         take_arguments(snapshot, id, remote, &thread->registers, handles);
+                         take_arguments(snapshot, id, remote, &registers, handles);
     snapshot->boundary = certain ? id : NO_ID;
     /* It may be in a wrapper still, from an earlier recording. */
     const uint32_t first = certain ? skip_kind(stack, in_libc, CODE_SHIM) : 0;

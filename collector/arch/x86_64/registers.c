@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 enum { USER_CODE_SEGMENT = 0x33 }; /* of a 64-bit program */
+enum { SYSCALL_BYTES = 2 };
 
 bool machine_get(pid_t tid, Registers *registers)
 {
@@ -84,7 +85,6 @@ void machine_set_syscall(Registers *r, long number, const uint64_t *arguments, u
 void machine_repeat_syscall(Registers *registers, long number, const uint64_t *arguments,
                             unsigned count)
 {
-    enum { SYSCALL_BYTES = 2 };
     machine_set_syscall(registers, machine_syscall(registers), arguments, count);
     registers->rip -= SYSCALL_BYTES;
     registers->rax = (Register)number;
@@ -105,6 +105,17 @@ Registers machine_resumption(Registers registers)
         (number >= 0 && machine_result(&registers) == -ERESTARTNOINTR))
         machine_repeat_syscall(&registers, number, NULL, 0);
     return registers;
+}
+
+/* The instruction leaves the address that follows it in rcx, and a restart keeps that. */
+bool machine_undo_restart(Registers *registers)
+{
+    if (registers->rcx != registers->rip + SYSCALL_BYTES)
+        return false;
+    registers->rip = registers->rcx;
+    registers->orig_rax = registers->rax;
+    machine_set_result(registers, -ERESTARTSYS);
+    return true;
 }
 
 void machine_divert(Registers *registers, uint64_t pc, uint64_t sp)

@@ -49,6 +49,10 @@ bool machine_will_restart(const Registers *registers);
 /* Returns the registers with which the thread would go on, such a restart included. */
 Registers machine_resumption(Registers registers);
 
+/* Whether the thread is about to make its last system call again. If so, this changes `registers`
+ * to those of a thread that was interrupted in that call. */
+bool machine_undo_restart(Registers *registers);
+
 /* Makes its result final: the kernel will not restart it. */
 void machine_leave_syscall(Registers *registers);
 
