@@ -100,7 +100,8 @@ static void between_processes(void)
     pthread_mutex_init(&shared[0], &attributes);
     pthread_mutex_init(&shared[1], &attributes);
     const int is_child = fork() == 0;
-    for (int naps = 0; is_child && (naps < 100 || is_in_turn) && !*(volatile char *)&shared[2]; naps++)
+    for (int naps = 0; is_child && (naps < 100 || is_in_turn) && !*(volatile char *)&shared[2];
+         naps++)
         usleep(1000);
     take_both(&shared[is_child], &shared[!is_child]);
     *(volatile char *)&shared[2] = 1;
