@@ -125,6 +125,53 @@ static GArray *select_requests(Context *context, const char *operation, GError *
     return g_steal_pointer(&selection);
 }
 
+static SlowReport *report_on(Context *context, const GArray *selection, const GArray *operations,
+                             guint index)
+{
+    g_autoptr(GArray) peers = g_array_copy((GArray *)selection);
+    selection_keep_peers(context, peers, g_array_index(operations, ShapeSummary, index).typical);
+    return slow_report_new(context, peers);
+}
+
+static void note_left_out(const GArray *operations)
+{
+    if (operations->len > MAX_OPERATIONS)
+        text_note("slow: these are the %d commonest of %u operations; choose with --operation",
+                  MAX_OPERATIONS, operations->len);
+}
+
+/* Operations come commonest first, so one sentence serves for all from the first that is too rare.
+ */
+static void print_reports(Context *context, const GArray *selection, const GArray *operations)
+{
+    for (guint i = 0; i < MIN(operations->len, MAX_OPERATIONS); i++) {
+        SlowReport *report = report_on(context, selection, operations, i);
+        const bool is_too_rare = report->tail.count < SLOW_MIN_REQUESTS;
+        text_print(i > 0 ? "\n" : "");
+        print_report(context, report);
+        slow_report_free(report);
+        if (!is_too_rare)
+            continue;
+        const guint others = operations->len - i - 1;
+        if (others > 0)
+            text_print_line("The same goes for %u other operation%s.", others, plural(others));
+        return;
+    }
+    note_left_out(operations);
+}
+
+static void print_reports_json(Context *context, const GArray *selection, const GArray *operations)
+{
+    json_t *reports = json_array();
+    for (guint i = 0; i < MIN(operations->len, MAX_OPERATIONS); i++) {
+        SlowReport *report = report_on(context, selection, operations, i);
+        json_array_append_new(reports, report_json(context, report));
+        slow_report_free(report);
+    }
+    table_print_json(reports);
+    note_left_out(operations);
+}
+
 static bool run_slow(Shell *shell, const Arguments *arguments, GError **error)
 {
     Context *context = shell_context(shell);
@@ -132,24 +179,7 @@ static bool run_slow(Shell *shell, const Arguments *arguments, GError **error)
     if (!selection)
         return false;
     g_autoptr(GArray) operations = selection_summarise_operations(context, selection);
-    json_auto_t *reports = json_array();
-    for (guint i = 0; i < MIN(operations->len, MAX_OPERATIONS); i++) {
-        g_autoptr(GArray) peers = g_array_copy(selection);
-        selection_keep_peers(context, peers, g_array_index(operations, ShapeSummary, i).typical);
-        SlowReport *report = slow_report_new(context, peers);
-        if (text_wants_json()) {
-            json_array_append_new(reports, report_json(context, report));
-        } else {
-            text_print(i > 0 ? "\n" : "");
-            print_report(context, report);
-        }
-        slow_report_free(report);
-    }
-    if (text_wants_json())
-        table_print_json(json_incref(reports));
-    if (operations->len > MAX_OPERATIONS)
-        text_note("slow: these are the %d commonest of %u operations; choose with --operation",
-                  MAX_OPERATIONS, operations->len);
+    (text_wants_json() ? print_reports_json : print_reports)(context, selection, operations);
     return true;
 }
 

@@ -135,6 +135,18 @@ def test_too_few_requests_and_a_lone_outlier_are_said_to_be_so(trace):
     assert "GET" in harness.graphsh(trace, "-e", "slow --operation X", status=2).stderr
 
 
+def test_too_few_requests_are_said_once_for_all_the_rare_operations(trace):
+    shop = shop_with(40, two_causes)
+    shop_with(3, two_causes, operation="PUT", shop=shop)
+    for number in range(12):
+        shop_with(1, two_causes, operation=f"GET /{number}", shop=shop)
+    result = harness.graphsh(shop.trace.save(trace), "-e", "slow")
+    said = " ".join(result.stdout.split())
+    assert "40 GET requests" in said and said.count("Too few to compare") == 1
+    assert "3 PUT requests" in said and said.endswith("The same goes for 12 other operations.")
+    assert "commonest" not in result.stderr
+
+
 def test_a_long_tail_is_sampled_and_a_rare_cause_in_it_is_still_found(trace):
     def delay(shop, number, chance):
         if number % 3 == 0:
