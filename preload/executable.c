@@ -138,13 +138,6 @@ static Verdict judge_file(int folder, int directory, const char *path, FileIdent
     return VERDICT_MISSING;
 }
 
-static bool has_slash(const char *name)
-{
-    while (*name && *name != '/')
-        name++;
-    return *name;
-}
-
 Verdict executable_verdict(int folder, int directory, const char *path, char *const *arguments,
                            FileIdentity loader)
 {
@@ -159,7 +152,7 @@ Verdict executable_verdict(int folder, int directory, const char *path, char *co
         return VERDICT_ONLY_LISTED;
     /* The loader executes a static program with the environment as it is. It looks for a bare
      * name among the libraries. */
-    return has_slash(program) &&
+    return text_contains(program, "/") &&
                    judge_file(folder, AT_FDCWD, program, loader, &runner) == VERDICT_STATIC
                ? VERDICT_STATIC
                : VERDICT_ENTERS;
@@ -168,7 +161,7 @@ Verdict executable_verdict(int folder, int directory, const char *path, char *co
 bool executable_search(int folder, const char *name, const char *search_path, char *found)
 {
     const size_t name_length = text_length(name);
-    if (has_slash(name))
+    if (text_contains(name, "/"))
         search_path = "";
     for (const char *start = search_path ? search_path : "/bin:/usr/bin";;) {
         size_t length = 0;

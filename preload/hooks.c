@@ -201,10 +201,7 @@ static bool is_address_sanitizer(void *code)
     struct dl_find_object found;
     if (probe_objects_find(code, &found) != 0)
         return false;
-    const char *name = found.dlfo_link_map->l_name;
-    for (const char *at = name; *at; at++)
-        if (*at == '/')
-            name = at + 1;
+    const char *name = text_base_name(found.dlfo_link_map->l_name);
     return text_after(name, "libasan.") || text_after(name, "libclang_rt.asan");
 }
 

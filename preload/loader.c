@@ -12,19 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool contains(const char *text, const char *part)
-{
-    while (*text && !text_after(text, part))
-        text++;
-    return *text;
-}
-
 static bool only_lists(char *const *environment)
 {
     for (; environment && *environment; environment++) {
         const char *debug = text_after(*environment, "LD_DEBUG=");
         if (text_after(*environment, "LD_TRACE_LOADED_OBJECTS=") ||
-            (debug && (contains(debug, "unused") || contains(debug, "help"))))
+            (debug && (text_contains(debug, "unused") || text_contains(debug, "help"))))
             return true;
     }
     return false;

@@ -16,17 +16,9 @@ const struct link_map *real_shim_module(void)
     return module;
 }
 
-static const char *base_name(const char *path)
-{
-    for (const char *at = path; *at; at++)
-        if (*at == '/')
-            path = at + 1;
-    return path;
-}
-
 static bool is_called(const struct link_map *module, const char *name)
 {
-    return text_equal(base_name(module->l_name), base_name(name)) ||
+    return text_equal(text_base_name(module->l_name), text_base_name(name)) ||
            text_equal(symbols_read(module).soname, name);
 }
 

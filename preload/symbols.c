@@ -105,8 +105,7 @@ bool symbols_imports_part(const DynamicSymbols *table, const char *part)
     /* A GNU hash table covers the symbols from this index on, and the undefined ones come first. */
     const uint32_t count = table->gnu_hash ? table->gnu_hash[1] : table->hash ? table->hash[1] : 0;
     for (const Elf64_Sym *symbol = table->symbols; symbol < table->symbols + count; symbol++)
-        for (const char *at = table->strings + symbol->st_name; !symbol->st_shndx && *at; at++)
-            if (text_after(at, part))
-                return true;
+        if (!symbol->st_shndx && text_contains(table->strings + symbol->st_name, part))
+            return true;
     return false;
 }

@@ -28,6 +28,22 @@ static inline bool text_equal(const char *a, const char *b)
     return rest && !*rest;
 }
 
+static inline bool text_contains(const char *text, const char *part)
+{
+    while (*text && !text_after(text, part))
+        text++;
+    return *text;
+}
+
+/* What follows the last slash. */
+static inline const char *text_base_name(const char *path)
+{
+    for (const char *at = path; *at; at++)
+        if (*at == '/')
+            path = at + 1;
+    return path;
+}
+
 /* Copies forwards, and returns the end of the copy. */
 static inline char *bytes_copy(void *to, const void *from, size_t size)
 {

@@ -14,8 +14,7 @@ enum { MAX_MODULES = 65536, MAX_ENTRIES = 65536, MAX_RELOCATION_BYTES = 256 << 2
 Remote *remote_open(pid_t pid)
 {
     const pid_t tid = procfs_living_thread(pid);
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
-    const int memory = open(path, O_RDWR | O_CLOEXEC);
+    const int memory = procfs_open_memory(tid, O_RDWR);
     if (memory < 0)
         return NULL;
     Remote *remote = g_new(Remote, 1);

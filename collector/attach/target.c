@@ -7,6 +7,7 @@
 #include "common/arrays.h"
 #include "common/fail.h"
 #include "common/files.h"
+#include "common/order.h"
 
 #include <unistd.h>
 
@@ -21,8 +22,8 @@ struct Target {
 
 static pid_t parent_of(pid_t pid)
 {
-    g_autofree char *status = procfs_read("%d/status", pid);
-    return (pid_t)MAX(procfs_field(status, "PPid"), 0);
+    const pid_t parent = procfs_parent(pid);
+    return MAX(parent, 0);
 }
 
 /* This heddle, its helpers, or another heddle. */
@@ -120,7 +121,7 @@ static guint find_depth(const Target *target, GHashTable *parents, pid_t pid)
 static int compare_members(const void *one, const void *other)
 {
     const Member *a = one, *b = other;
-    return a->depth != b->depth ? (int)a->depth - (int)b->depth : a->pid - b->pid;
+    return COMPARE(a->depth, b->depth) ?: COMPARE(a->pid, b->pid);
 }
 
 GArray *target_take_new(Target *target)

@@ -3,6 +3,7 @@
 #include "collector/capture/libc_symbols.h"
 #include "collector/os/loader_lists.h"
 #include "collector/symbols/code_scan.h"
+#include "common/hash_table.h"
 #include "redirection.h"
 
 typedef struct {
@@ -240,9 +241,7 @@ static void add_boundaries(Plan *plan, WatchedProcess *process, KnownModule *mod
     process->on_musl |= libc->has_musl;
     if (libc->errno_location && !process->errno_location)
         process->errno_location = libc->errno_location + bias;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, libc->rows);
-    for (void *address, *row; g_hash_table_iter_next(&iterator, &address, &row);) {
+    HASH_TABLE_FOR_EACH(libc->rows, address, row) {
         const BoundaryRow *call = row;
         if (!((call->form == FORM_mapping ? WATCH_LOCK : call->groups) & plan->recording->groups))
             continue;

@@ -22,12 +22,13 @@ bool watched_read(const WatchedProcess *process, uint64_t address, void *bytes, 
 static WatchedProcess *new_process(TaskTable *tasks, const Report *report, int memory,
                                    const WatchedProcess *parent)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", report->tid);
+    if (memory < 0)
+        memory = procfs_open_memory(report->tid, O_RDONLY);
     WatchedProcess *process = g_new(WatchedProcess, 1);
     *process = (WatchedProcess){.recording = tasks->recording,
                                 .tasks = tasks,
                                 .pid = report->pid,
-                                .memory = memory >= 0 ? memory : open(path, O_RDONLY | O_CLOEXEC),
+                                .memory = memory,
                                 .places = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                 .descriptors = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                 .covered = covered_bytes_new(parent ? parent->covered : NULL)};

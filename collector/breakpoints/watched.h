@@ -37,7 +37,6 @@ typedef struct {
     uint32_t peer_room; /* the bytes that a receive has for its peer's address */
 } OpenCall;
 
-/* Whether the call makes a thread, a process or an image, and so has a birth token. */
 enum { STALLS_PER_RECORD = 64 };
 
 typedef struct {

@@ -184,10 +184,8 @@ void watcher_allow_breakpoints(Watcher *watcher)
 static bool needs_breakpoints(const Watcher *watcher, pid_t pid)
 {
     RECORDING_LOCKED(watcher->tasks->recording);
-    while (pid > 0 && !task_table_find(watcher->tasks, pid)) {
-        g_autofree char *status = procfs_read("%d/status", pid);
-        pid = (pid_t)procfs_field(status, "PPid");
-    }
+    while (pid > 0 && !task_table_find(watcher->tasks, pid))
+        pid = procfs_parent(pid);
     return pid > 0 && task_table_find(watcher->tasks, pid)->needs_breakpoints;
 }
 

@@ -33,9 +33,9 @@ typedef enum {
 } Own;
 
 typedef struct {
-    SiteKind part;
+    SiteKind kind;
     uint32_t which;            /* an Own for KIND_STANDS_IN, and a boundary for KIND_WRAPPER */
-    KnownModule *module;       /* for the parts before KIND_PYTHON */
+    KnownModule *module;       /* for the kinds before KIND_PYTHON */
     const RuntimeFrame *frame; /* for that */
     JitAddress *generated;     /* for KIND_GENERATED */
     CodePlace place;
@@ -270,11 +270,12 @@ static Site make_site(Code *code, KnownModule *known, const CodePlace *place)
     if (known->runtime == RUNTIME_PYTHON && place->function_start != module_entry(known->module) &&
         runtime_is_only_python(known->module))
         return (Site){KIND_INTERPRETER, .module = known, .place = *place};
-    const SiteKind part = kind == MODULE_LIBC                                    ? KIND_LIBC
-                          : kind == MODULE_LOADER                                ? KIND_LOADER
-                          : place->function_start == module_entry(known->module) ? KIND_ENTRY
-                                                                                 : KIND_PROGRAM;
-    return (Site){part, .module = known, .place = *place};
+    const SiteKind site_kind = kind == MODULE_LIBC     ? KIND_LIBC
+                               : kind == MODULE_LOADER ? KIND_LOADER
+                               : place->function_start == module_entry(known->module)
+                                   ? KIND_ENTRY
+                                   : KIND_PROGRAM;
+    return (Site){site_kind, .module = known, .place = *place};
 }
 
 UnwindEntry code_unwind_entry(Code *code, KnownModule *module, uint64_t pc, bool interrupted)
@@ -339,13 +340,13 @@ static Site *site_at(const Code *code, const uint32_t *numbers, size_t index)
 
 static SiteId add_site(Code *code, const Site *site)
 {
-    if (site->part == KIND_STANDS_IN)
+    if (site->kind == KIND_STANDS_IN)
         return code->own_sites[site->which];
-    if (site->part == KIND_WRAPPER)
+    if (site->kind == KIND_WRAPPER)
         return boundary_site(code, site->which);
-    if (site->part == KIND_SHIM)
+    if (site->kind == KIND_SHIM)
         return NO_ID;
-    if (site->part == KIND_PYTHON)
+    if (site->kind == KIND_PYTHON)
         return runtime_sites_add(code->runtime_sites, site->frame);
     const ModuleId module = module_table_id(code->modules, site->module->module);
     SiteId id = id_table_get(code->site_ids, module, site->key);
@@ -360,7 +361,7 @@ static SiteId add_site(Code *code, const Site *site)
  * is slow to decompress. */
 static SiteId id_of(Code *code, Site *site)
 {
-    if (site->part == KIND_GENERATED)
+    if (site->kind == KIND_GENERATED)
         return jit_address_use(site->generated);
     if (site->id == NO_ID)
         site->id = add_site(code, site);
@@ -374,13 +375,13 @@ SiteId code_site(Code *code, uint32_t number)
 
 static bool is_system(const Site *site)
 {
-    return site->part == KIND_LIBC || site->part == KIND_LOADER;
+    return site->kind == KIND_LIBC || site->kind == KIND_LOADER;
 }
 
 bool code_starts_thread(const Code *code, uint32_t number)
 {
     const Site *site = site_at(code, &number, 0);
-    return is_system(site) || site->part == KIND_ENTRY;
+    return is_system(site) || site->kind == KIND_ENTRY;
 }
 
 /* What libc runs around main or a start routine is one node. Takes those frames off `count`. */
@@ -392,7 +393,7 @@ static StackId fold_root(Code *code, const uint32_t *numbers, size_t *count)
     for (--*count; *count > 0 && is_system(site_at(code, numbers, *count - 1));)
         --*count;
     return trace_writer_stack(code->writer, STACK_WHOLE,
-                              outermost->part == KIND_LIBC
+                              outermost->kind == KIND_LIBC
                                   ? boundary_site(code, ID_pthread_start_thread)
                                   : code->own_sites[OWN_MAIN]);
 }
@@ -401,7 +402,7 @@ static StackId fold_root(Code *code, const uint32_t *numbers, size_t *count)
 static size_t find_kind(const Code *code, const uint32_t *numbers, size_t count, SiteKind kind)
 {
     size_t index = 0;
-    while (index < count && site_at(code, numbers, index)->part != kind)
+    while (index < count && site_at(code, numbers, index)->kind != kind)
         index++;
     return index;
 }
@@ -413,7 +414,7 @@ bool code_stack_can_expire(const Code *code, const uint32_t *numbers, size_t cou
 
 static bool is_in_greenlet(const Site *site)
 {
-    return site->part == KIND_PROGRAM && site->module->runtime == RUNTIME_GREENLET;
+    return site->kind == KIND_PROGRAM && site->module->runtime == RUNTIME_GREENLET;
 }
 
 /* Greenlets take turns on their thread's stack. What lies above the frame that has started one is
@@ -425,8 +426,8 @@ static size_t count_own_frames(const Code *code, const uint32_t *numbers, size_t
         const Site *site = site_at(code, numbers, i);
         if (has_callee && is_in_greenlet(site))
             return i + 1;
-        has_callee = site->part == KIND_INTERPRETER || site->part == KIND_PYTHON ||
-                     (site->part == KIND_PROGRAM && !is_in_greenlet(site));
+        has_callee = site->kind == KIND_INTERPRETER || site->kind == KIND_PYTHON ||
+                     (site->kind == KIND_PROGRAM && !is_in_greenlet(site));
     }
     return count;
 }
@@ -446,14 +447,14 @@ StackId code_stack(Code *code, const uint32_t *numbers, size_t count, bool cut)
     bool in_wrapper = false;
     while (count-- > 0) {
         Site *site = site_at(code, numbers, count);
-        const bool is_replaced = has_python && site->part == KIND_INTERPRETER;
+        const bool is_replaced = has_python && site->kind == KIND_INTERPRETER;
         if (is_replaced)
             site->module->is_replaced = true;
-        if (site->part == KIND_SHIM || is_replaced)
+        if (site->kind == KIND_SHIM || is_replaced)
             continue;
         if (!in_wrapper || !is_system(site))
             stack = trace_writer_stack(code->writer, stack, id_of(code, site));
-        in_wrapper = site->part == KIND_WRAPPER;
+        in_wrapper = site->kind == KIND_WRAPPER;
     }
     return stack;
 }

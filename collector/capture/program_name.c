@@ -6,16 +6,14 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 /* The kernel puts this name above the arguments, which a server may overwrite with a title. */
 static char *read_exec_path(pid_t pid)
 {
     char path[PATH_MAX + 1] = "";
-    const struct iovec here = {path, PATH_MAX};
-    const struct iovec there = {(void *)procfs_auxiliary_value(pid, AT_EXECFN), PATH_MAX};
-    return process_vm_readv(pid, &here, 1, &there, 1, 0) > 0 ? g_strdup(path) : NULL;
+    const uint64_t address = procfs_auxiliary_value(pid, AT_EXECFN);
+    return procfs_read_memory(pid, address, path, PATH_MAX) ? g_strdup(path) : NULL;
 }
 
 /* The path is resolved in the process's root. /proc/self/exe and /dev/fd/3 are not used as names.

@@ -8,6 +8,7 @@
 #include "common/arrays.h"
 #include "common/fail.h"
 #include "common/files.h"
+#include "common/plural.h"
 
 #include <glib/gstdio.h>
 #include <jansson.h>
@@ -191,7 +192,7 @@ static bool try_cycle(Confirming *confirming, size_t index, const json_t *cycle,
                    trace);
         return print_stacks(trace, error);
     }
-    say_answer("%s: not reproduced in %lu run%s%s", name, runs, runs == 1 ? "" : "s",
+    say_answer("%s: not reproduced in %lu run%s%s", name, runs, plural(runs),
                was_reached ? "" : "; no thread reached the cycle's stacks");
     return true;
 }

@@ -119,7 +119,7 @@ bool info_main(int argc, char **argv, GError **error)
     if (messages && (calls || samples))
         return fail(error, "info lists messages alone, without calls or samples; " USAGE);
     if (pid && !calls && !samples && !messages)
-        return fail(error, "--pid goes with --calls or --samples, or with --messages; " USAGE);
+        return fail(error, "--pid goes with --calls, --samples or --messages;  " USAGE);
 
     g_autoptr(Trace) trace = trace_open(path, error);
     if (!trace)

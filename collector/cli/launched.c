@@ -14,16 +14,10 @@
 #define LOOK_FOR_NS (2 * NS_PER_S)
 #define LOOK_EVERY_NS (90 * NS_PER_MS)
 
-static pid_t parent_of(pid_t pid)
-{
-    g_autofree char *status = procfs_read("%d/status", pid);
-    return (pid_t)procfs_field(status, "PPid");
-}
-
 static bool descends_from_recorded(const Run *run, pid_t pid)
 {
     while (pid > 1 && pid != run->child && !task_table_find(run->capture->tasks, pid))
-        pid = parent_of(pid);
+        pid = procfs_parent(pid);
     return pid > 1;
 }
 

@@ -5,6 +5,7 @@
 #include "collector/scan/scanner.h"
 #include "common/fail.h"
 #include "common/files.h"
+#include "common/plural.h"
 #include "trace/scan_file.h"
 
 #include <errno.h>
@@ -36,7 +37,7 @@ static void say_result(const char *path, const Scan *scan)
     for (guint i = 0; i < scan->notes->len; i++)
         say("warning: %s", (const char *)scan->notes->pdata[i]);
     say("wrote %s: %u functions in %u file%s, with %u calls, of which %u are unresolved", path,
-        scan->functions->len, modules, modules == 1 ? "" : "s", scan->calls->len, unresolved);
+        scan->functions->len, modules, plural(modules), scan->calls->len, unresolved);
 }
 
 static bool scan_program(const RecordOptions *options, GError **error)

@@ -3,20 +3,11 @@
 #include "collector/capture/libc_symbols.h"
 #include "collector/cli/options.h"
 #include "collector/golang/chosen_functions.h"
+#include "common/files.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-static bool is_elf_file(const char *path)
-{
-    char magic[SELFMAG] = "";
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const bool is_elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    if (fd >= 0)
-        close(fd);
-    return is_elf;
-}
 
 static const char *judge_static(const Module *module, const RecordOptions *options)
 {
@@ -51,7 +42,7 @@ const char *way_outside_because(const char *path, Verdict verdict, const RecordO
     if (module && module_go_table(module) &&
         (!watches_functions || verdict != VERDICT_ENTERS || chooses_go_functions(module, options)))
         return WAY_BECAUSE_OF_GO;
-    if (verdict == VERDICT_FOREIGN && (module || !is_elf_file(path)))
+    if (verdict == VERDICT_FOREIGN && (module || !file_begins_with(path, ELFMAG)))
         return "it runs on musl, or on a glibc that the shim does not fit";
     return module && !watches_functions && verdict == VERDICT_STATIC ? judge_static(module, options)
                                                                      : NULL;

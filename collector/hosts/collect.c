@@ -1,6 +1,7 @@
 #include "collector/hosts/collect.h"
 
 #include "collector/os/say.h"
+#include "common/plural.h"
 
 enum { PROGRESS_US = 200 * 1000, MAX_STEM_BYTES = 200 };
 

@@ -1,10 +1,11 @@
-/* `heddle gather`: its options, its folder, and its last words. */
+/* `heddle gather`: reads its options, prepares its folder and reports the outcome. */
 #include "collector/hosts/collect.h"
 #include "collector/hosts/commands.h"
 #include "collector/hosts/reserve.h"
 #include "collector/os/say.h"
 #include "collector/os/seconds.h"
 #include "common/fail.h"
+#include "common/plural.h"
 
 #include <errno.h>
 #include <unistd.h>

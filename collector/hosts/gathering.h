@@ -43,8 +43,3 @@ bool gathering_await_answers(const Gathering *gathering);
 
 /* Gives back every host and place in line, and waits until that is done or another signal comes. */
 void gathering_leave(Gathering *gathering);
-
-static inline const char *plural(unsigned count)
-{
-    return count == 1 ? "" : "s";
-}

@@ -3,6 +3,7 @@
 #include "collector/hosts/browser.h"
 #include "collector/os/say.h"
 #include "common/fail.h"
+#include "common/plural.h"
 
 enum {
     ROUND_PAUSE_US = 100 * 1000,

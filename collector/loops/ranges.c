@@ -127,7 +127,7 @@ bool carried_step(Values *values, const Atom *atom, unsigned bits, int64_t *step
 {
     const Value next = value_truncate(values, atom->other, bits);
     *step = (int64_t)next.constant;
-    return next.sum == &atom->alone && *step<LARGEST_FACTOR && * step> - LARGEST_FACTOR;
+    return next.sum == &atom->alone && *step > -LARGEST_FACTOR && *step < LARGEST_FACTOR;
 }
 
 static void narrow_carried(Search *search, Range *range, const Atom *atom, unsigned bits)

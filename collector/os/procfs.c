@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -53,6 +54,12 @@ int64_t procfs_stat_field(pid_t tid, StatField field)
     g_autofree char *stat = procfs_read("%d/stat", tid);
     g_auto(GStrv) fields = g_strsplit((stat ? strrchr(stat, ')') : NULL) ?: "", " ", -1);
     return g_strv_length(fields) > index ? g_ascii_strtoll(fields[index], NULL, 10) : -1;
+}
+
+pid_t procfs_parent(pid_t pid)
+{
+    g_autofree char *status = procfs_read("%d/status", pid);
+    return (pid_t)procfs_field(status, "PPid");
 }
 
 bool procfs_has_signal(pid_t tid, const char *set, int number)
@@ -197,6 +204,12 @@ pid_t procfs_living_thread(pid_t pid)
 {
     g_autoptr(GArray) tids = procfs_thread_lives(pid) ? NULL : procfs_threads(pid);
     return tids && tids->len ? g_array_index(tids, pid_t, 0) : pid;
+}
+
+int procfs_open_memory(pid_t tid, int access)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
+    return open(path, access | O_CLOEXEC);
 }
 
 size_t procfs_read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)

@@ -17,8 +17,11 @@ int64_t procfs_field(const char *text, const char *name);
 uint64_t procfs_mask(const char *text, const char *name);
 
 /* A field of a thread's stat, by its number in proc(5); or -1. */
-typedef enum { STAT_START_STACK = 28, STAT_PROCESSOR = 39 } StatField;
+typedef enum { STAT_START_TIME = 22, STAT_START_STACK = 28, STAT_PROCESSOR = 39 } StatField;
 int64_t procfs_stat_field(pid_t tid, StatField field);
+
+/* 0 if the parent is outside our pid namespace, and -1 if the process is gone. */
+pid_t procfs_parent(pid_t pid);
 
 /* Whether a thread's status has the signal in that set, such as "SigCgt". */
 bool procfs_has_signal(pid_t tid, const char *set, int number);
@@ -60,6 +63,9 @@ pid_t procfs_find_process(pid_t inner_pid, uint64_t inode);
 
 /* Likewise for one of a process's threads. */
 pid_t procfs_find_thread(pid_t pid, pid_t inner_tid);
+
+/* Opens /proc/TID/mem, with O_RDONLY or O_RDWR. Returns -1, with errno, on failure. */
+int procfs_open_memory(pid_t tid, int access);
 
 /* Returns how many bytes could be read, which may be fewer where a mapping ends. */
 size_t procfs_read_memory(pid_t pid, uint64_t address, void *bytes, size_t size);

@@ -6,6 +6,7 @@
 #include "collector/probes/tail_callees.h"
 #include "collector/symbols/targets.h"
 #include "common/order.h"
+#include "common/plural.h"
 #include "preload/probe_orders.h"
 
 enum { MAX_TIMES_SAID = 5 };
@@ -193,7 +194,7 @@ static bool records_every_call(const BoundaryRow *row, uint32_t groups)
 static void say_count(Choice *choice)
 {
     if (choice->count > choice->said_count)
-        say("%u function%s matched%s", choice->count, choice->count == 1 ? "" : "s",
+        say("%u function%s matched%s", choice->count, plural(choice->count),
             choice->said_count ? " in all" : "");
     choice->said_count = choice->count;
 }

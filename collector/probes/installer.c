@@ -9,9 +9,8 @@
 
 #include <unistd.h>
 
-/* Another thread may map something between the look for room and its use. */
-/* The kernel fills a gap from its top, as with the stack of an attach's call. So each further try
- * leaves more of that free. */
+/* Another thread may map something between the search for room and its use. The kernel fills a gap
+ * from its top, so each further try leaves more of the top free. */
 enum { MAX_PLACEMENTS = 8, PLACEMENT_MARGIN = 256 << 10 };
 
 ProbeResult installer_send(Installer *installer, const ProbeOrder *order, int file)

@@ -3,6 +3,7 @@
 #include "collector/os/procfs.h"
 #include "common/fail.h"
 #include "common/order.h"
+#include "common/plural.h"
 
 typedef struct {
     Installer *installer;
@@ -39,7 +40,7 @@ static void note_module_failed(Answering *answering, const ListedModule *listed,
     RECORDING_LOCKED(answering->recording);
     if (plain)
         recording_note(answering->recording, NOTE_REMARK, "%u function%s of %s need%s, because %s",
-                       plain, plain == 1 ? "" : "s", module,
+                       plain, plural(plain), module,
                        plain == 1 ? "s a breakpoint, which is slower"
                                   : " breakpoints, which are slower",
                        reason);
@@ -63,7 +64,7 @@ static void note_refused(Answering *answering, const ListedModule *listed, Fallb
     RECORDING_LOCKED(answering->recording);
     recording_note(answering->recording, fallback == IS_MISSED ? NOTE_WARNING : NOTE_REMARK,
                    "%u function%s of %s cannot take a probe, and %s (%s%s: %s)", count,
-                   count == 1 ? "" : "s", module_name(listed->module->module),
+                   plural(count), module_name(listed->module->module),
                    outcomes[fallback][count > 1], count > 1 ? "such as " : "", name, first->reason);
 }
 

@@ -1,4 +1,5 @@
 /* HTTP/1.0 and 1.1 (RFC 9112). A request or a response is one message, with its body. */
+#include "collector/protocols/header_cursor.h"
 #include "collector/protocols/http1_syntax.h"
 #include "collector/protocols/pending_calls.h"
 
@@ -100,11 +101,8 @@ static int64_t read_start_line(Parser *parser, Http1 *http, const FrameInput *in
     /* Some clients send an empty line after a body. */
     if (http->has_request && input->direction == http->requests &&
         (line.text.size == 0 || (line.text.size == 1 && line.text.at[0] == '\r' && !line.size))) {
-        parser_emit(parser, &(Message){.direction = input->direction,
-                                       .start = input->position,
-                                       .end = input->position.offset + line.size,
-                                       .kind = MESSAGE_CONTROL,
-                                       .exchange = NO_EXCHANGE});
+        const Message empty_line = message_at(input, line.size);
+        parser_emit(parser, &empty_line);
         return (int64_t)line.size;
     }
     const Http1Start start = http1_start(&line);

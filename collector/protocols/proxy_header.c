@@ -1,23 +1,18 @@
 /* The header of HAProxy's PROXY protocol, versions 1 and 2, which a load balancer sends before the
  * bytes of any other protocol. */
-#include "collector/protocols/framer.h"
+#include "collector/protocols/header_cursor.h"
 
 enum { MAX_TEXT_BYTES = 107, BINARY_FIXED_BYTES = 16 };
-
-static bool may_begin_with(const FrameInput *input, const char *prefix, size_t size)
-{
-    return input->bytes[0] == (uint8_t)prefix[0] &&
-           memcmp(input->bytes, prefix, MIN(size, input->size)) == 0;
-}
 
 static int64_t header_size(const FrameInput *input)
 {
     static const char signature[] = "\r\n\r\n\0\r\nQUIT\n";
-    if (may_begin_with(input, signature, sizeof signature - 1))
+    if (input_may_begin_with(input, signature, sizeof signature - 1))
         return input->size < BINARY_FIXED_BYTES
                    ? STEP_NEEDS_MORE
                    : BINARY_FIXED_BYTES + (input->bytes[14] << 8 | input->bytes[15]);
-    if (!may_begin_with(input, "PROXY TCP", 9) && !may_begin_with(input, "PROXY UNKNOWN", 13))
+    if (!input_may_begin_with(input, "PROXY TCP", 9) &&
+        !input_may_begin_with(input, "PROXY UNKNOWN", 13))
         return STEP_INVALID;
     const uint8_t *newline = memchr(input->bytes, '\n', MIN(input->size, MAX_TEXT_BYTES));
     if (newline)
@@ -35,11 +30,8 @@ static int64_t step(Parser *parser, void *state, const FrameInput *input)
         return size;
     *has_passed = true;
     parser_confirm(parser);
-    parser_emit(parser, &(Message){.direction = input->direction,
-                                   .start = input->position,
-                                   .end = input->position.offset + (uint64_t)size,
-                                   .kind = MESSAGE_CONTROL,
-                                   .exchange = NO_EXCHANGE});
+    const Message header = message_at(input, (uint64_t)size);
+    parser_emit(parser, &header);
     return size;
 }
 

@@ -33,8 +33,7 @@ static int64_t count_switches(pid_t tid)
 static ControlBuffer read_control(pid_t tid, uint64_t address)
 {
     struct msghdr message = {0};
-    process_vm_readv(tid, &(struct iovec){&message, sizeof message}, 1,
-                     &(struct iovec){(void *)address, sizeof message}, 1, 0);
+    procfs_read_memory(tid, address, &message, sizeof message);
     return (ControlBuffer){
         address, (uint64_t)message.msg_control,
         message.msg_control ? (uint32_t)MIN(message.msg_controllen, INT32_MAX) : 0, 0};

@@ -2,8 +2,6 @@
 
 #include "collector/os/procfs.h"
 
-#include <sys/uio.h>
-
 /* Each of these returns the lowest address of the stack that holds `sp`, or 0. */
 
 /* glibc and musl put a thread's descriptor at the top of its stack's block, and keep the block's
@@ -52,9 +50,8 @@ static uint64_t main_stack_limit(const Target *target, uint64_t sp)
 static bool is_accessible(const Target *target, uint64_t address)
 {
     char byte = 0;
-    const struct iovec ours = {&byte, 1}, its = {(void *)address, 1};
     return target_read(target, address, &byte, 1) &&
-           process_vm_readv(target->tid, &ours, 1, &its, 1, 0) == 1;
+           procfs_read_memory(target->tid, address, &byte, 1) == 1;
 }
 
 bool stack_has_room(const Target *target, uint64_t thread_pointer, uint64_t sp, size_t bytes)

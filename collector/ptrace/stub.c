@@ -175,7 +175,6 @@ bool stub_continues(pid_t tid, uint64_t thread_pointer, uint64_t sp, uint64_t ca
 {
     Continuation found;
     const uint64_t address = sp == call_sp ? thread_pointer + TCB_UNUSED_OFFSET : sp;
-    const struct iovec ours = {&found, sizeof found}, its = {(void *)address, sizeof found};
-    return process_vm_readv(tid, &ours, 1, &its, 1, 0) == sizeof found &&
+    return procfs_read_memory(tid, address, &found, sizeof found) == sizeof found &&
            found.saved_base != address && found.pc == call_pc && found.sp == call_sp;
 }

@@ -42,13 +42,9 @@ static uint64_t written_ns(const struct stat *file)
 
 static uint64_t start_of(pid_t pid)
 {
-    enum { START_AFTER_NAME = 20 };
-    g_autofree char *text = procfs_read("%d/stat", pid);
-    g_auto(GStrv) fields = g_strsplit(text && strrchr(text, ')') ? strrchr(text, ')') : "", " ", 0);
-    if (g_strv_length(fields) <= START_AFTER_NAME)
-        return UINT64_MAX;
-    const uint64_t ticks = g_ascii_strtoull(fields[START_AFTER_NAME], NULL, 10);
-    return to_monotonic_ns(ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)), CLOCK_BOOTTIME);
+    const int64_t ticks = procfs_stat_field(pid, STAT_START_TIME);
+    const uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    return ticks < 0 ? UINT64_MAX : to_monotonic_ns((uint64_t)ticks * tick_ns, CLOCK_BOOTTIME);
 }
 
 ListedCode *listed_code_new(pid_t pid, Runtime runtime, int dump)

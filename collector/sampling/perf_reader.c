@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "common/order.h"
+
 enum {
     MAX_QUEUED_BYTES = 128 << 20, /* past this the rings fill, and the kernel counts the loss */
     LARGEST_OTHER_RECORD = PATH_MAX + 128,
@@ -189,9 +191,8 @@ PerfReader *perf_reader_new(const GArray *rings, const Clock *clock)
 
 static int earliest_first(gconstpointer left, gconstpointer right)
 {
-    const uint64_t a = (*(PerfRecord *const *)left)->id.monotonic_ns;
-    const uint64_t b = (*(PerfRecord *const *)right)->id.monotonic_ns;
-    return (a > b) - (a < b);
+    const PerfRecord *a = *(PerfRecord *const *)left, *b = *(PerfRecord *const *)right;
+    return COMPARE(a->id.monotonic_ns, b->id.monotonic_ns);
 }
 
 GPtrArray *perf_reader_take(PerfReader *reader)

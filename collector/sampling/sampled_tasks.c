@@ -299,10 +299,9 @@ void sampled_add_topmost(const SampledTasks *table, GArray *pids)
 {
     HASH_TABLE_FOR_EACH(table->images, key, value) {
         const pid_t pid = GPOINTER_TO_INT(key);
-        g_autofree char *status = procfs_read("%d/status", pid);
+        const pid_t parent = procfs_parent(pid);
         /* If its exit was lost, the pid may have been reused. */
-        if (status && !table->overflows &&
-            !find_image(table, (uint32_t)procfs_field(status, "PPid")))
+        if (parent >= 0 && !table->overflows && !find_image(table, (uint32_t)parent))
             g_array_append_val(pids, pid);
     }
 }

@@ -201,8 +201,7 @@ bool sampler_may_take(pid_t pid, GError **error)
     const int64_t leader = status ? procfs_field(status, "Tgid") : pid;
     if (leader != pid)
         return fail(error, "it is a thread of process %ld", leader);
-    g_autoptr(GArray) tids = procfs_threads(pid);
-    const int cause = counters_try(tids->len ? g_array_index(tids, pid_t, 0) : pid);
+    const int cause = counters_try(procfs_living_thread(pid));
     return !cause || refusal_of_counter(cause, pid, error);
 }
 

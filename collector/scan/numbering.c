@@ -2,6 +2,7 @@
 
 #include "collector/symbols/sorted.h"
 #include "common/function_name.h"
+#include "common/hash_table.h"
 
 Findings findings_new(Scan *scan)
 {
@@ -66,9 +67,7 @@ static uint32_t set_of(const Findings *findings, GHashTable *sets, const Callee 
 static void flag_targets(const Findings *findings, GHashTable *callees, uint32_t required,
                          uint32_t flag)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, callees);
-    for (void *key = NULL; g_hash_table_iter_next(&iterator, &key, NULL);) {
+    HASH_TABLE_FOR_EACH(callees, key, value) {
         const Callee *callee = key;
         for (guint i = 0; i < callee->targets->len; i++) {
             ScanFunction *function = &g_array_index(findings->scan->functions, ScanFunction,

@@ -377,8 +377,8 @@ GArray *collector_topmost_processes(Collector *collector)
 {
     GArray *pids = collector_processes(collector);
     for (guint i = pids->len; i-- > 0;) {
-        g_autofree char *status = procfs_read("%d/status", g_array_index(pids, pid_t, i));
-        if (!status || is_traced(collector, (pid_t)procfs_field(status, "PPid")))
+        const pid_t parent = procfs_parent(g_array_index(pids, pid_t, i));
+        if (parent < 0 || is_traced(collector, parent))
             g_array_remove_index_fast(pids, i);
     }
     return pids;

@@ -121,7 +121,7 @@ static bool say_sleeping_stack(pid_t pid, pid_t tid)
 
 void difference_say_departure(Plan *plan, const char *path, uint32_t taken)
 {
-    static const char *const deeds[] = {
+    static const char *const descriptions[] = {
         [DEPARTURE_OTHER_CALL] = "made another call",
         [DEPARTURE_OTHER_OBJECT] = "made its call on another object",
         [DEPARTURE_OTHER_RESULT] = "got another result",
@@ -134,7 +134,7 @@ void difference_say_departure(Plan *plan, const char *path, uint32_t taken)
     g_autofree char *name = thread ? g_strdup_printf("t%u", thread->number) : g_strdup("a thread");
     say("the run departs from the recording after %u of %u steps%s: %s %s", taken,
         plan->steps.count, plan->keeps_going ? "" : ", and continues unsteered", name,
-        deeds[departure->kind % G_N_ELEMENTS(deeds)]);
+        descriptions[departure->kind % G_N_ELEMENTS(descriptions)]);
     g_autoptr(Trace) trace = trace_open(path, NULL);
     if (departure->step < plan->steps.count) {
         say("  recorded:");

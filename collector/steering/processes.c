@@ -15,8 +15,7 @@ GArray *steered_processes(const SharedPlan *shared, pid_t child)
     GArray *found = ARRAY_OF(pid_t);
     for (guint i = 0; i < all->len; i++) {
         const pid_t pid = g_array_index(all, pid_t, i);
-        g_autofree char *status = procfs_read("%d/status", pid);
-        parents[i] = status ? (pid_t)procfs_field(status, "PPid") : -1;
+        parents[i] = procfs_parent(pid);
         if ((child && parents[i] == child) ||
             (parents[i] == getpid() && pid != child && procfs_maps_memfd(pid, file.st_ino)))
             g_array_append_val(found, pid);

@@ -3,6 +3,7 @@
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/method_names.h"
 #include "collector/symbols/sorted.h"
+#include "collector/symbols/source_names.h"
 #include "common/arrays.h"
 
 #include <dwarf.h>
@@ -12,7 +13,7 @@
 #define ANONYMOUS "(anonymous namespace)"
 #define NO_CLASS G_MAXUINT
 
-enum { MAX_HOPS = 8, MAX_NAME_BYTES = 1 << 16 };
+enum { MAX_NAME_BYTES = 1 << 16 };
 
 /* Entries refer forward and across units, so references are followed at the end. An entry is known
  * by where libdw holds it. */
@@ -128,14 +129,7 @@ static void add_function(ClassReader *reader, const Scope *outer, Dwarf_Die *ent
     Dwarf_Addr end = 0;
     if (dwarf_hasattr(entry, DW_AT_declaration) || dwarf_ranges(entry, 0, &base, &start, &end) <= 0)
         return;
-    Dwarf_Die origin = *entry;
-    for (int hops = 0; hops < MAX_HOPS; hops++) {
-        Dwarf_Die next;
-        if (!follow(&origin, DW_AT_abstract_origin, &next) &&
-            !follow(&origin, DW_AT_specification, &next))
-            break;
-        origin = next;
-    }
+    const Dwarf_Die origin = source_names_declaration(*entry);
     add_link(reader->code, &origin, start);
 }
 

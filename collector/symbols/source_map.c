@@ -42,14 +42,15 @@ static uint64_t add_ranges(GArray *ranges, Dwarf_Die *entry)
     return discarded_until;
 }
 
-/* Every unit that uses an inline function describes the one copy that is kept: the first one's. */
 static DieRange *range_at(GArray *ranges, uint64_t address)
 {
     DieRange *range = sorted_floor(ranges, address);
     return range && address < range->end ? range : NULL;
 }
 
-static void settle(GArray *ranges)
+/* Every unit that uses an inline function describes the one copy that the linker has kept. Of
+ * ranges that overlap, the first stays. */
+static void sort_without_overlaps(GArray *ranges)
 {
     sorted_sort(ranges);
     DieRange *all = (DieRange *)(void *)ranges->data;
@@ -85,7 +86,7 @@ SourceMap *source_map_new(Dwarf *dwarf, SymbolTable *symbols)
          dwarf_get_units(dwarf, unit, &unit, NULL, &type, &entry, NULL) == 0;)
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             add_ranges(map->unit_ranges, &entry);
-    settle(map->unit_ranges);
+    sort_without_overlaps(map->unit_ranges);
     return map;
 }
 
@@ -133,7 +134,7 @@ static Unit *read_unit(Dwarf_Die *entry)
                 g_array_append_val(pending, child);
         }
     }
-    settle(unit->functions);
+    sort_without_overlaps(unit->functions);
     return unit;
 }
 

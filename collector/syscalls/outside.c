@@ -171,8 +171,8 @@ void outside_add_topmost_processes(Outside *outside, GArray *pids)
     RECORDING_LOCKED(outside->recording);
     HASH_TABLE_FOR_EACH(outside->observed->processes, key, process) {
         const pid_t pid = GPOINTER_TO_INT(key);
-        g_autofree char *status = procfs_read("%d/status", pid);
-        if (status && !kernel_watch_has(outside->watch, (pid_t)procfs_field(status, "PPid")))
+        const pid_t parent = procfs_parent(pid);
+        if (parent >= 0 && !kernel_watch_has(outside->watch, parent))
             g_array_append_val(pids, pid);
     }
 }

@@ -79,8 +79,7 @@ void sleepers_record(Observed *all, const GArray *sleepers)
         ObservedThread *thread = observed_thread(all, sleeper->pid, sleeper->tid);
         if (!thread || !thread->process->tracee || thread->has_called || !sleeps_on(sleeper))
             continue;
-        g_autofree char *path = g_strdup_printf("/proc/%d/mem", sleeper->tid);
-        const StackMemory memory = {.fd = open(path, O_RDONLY | O_CLOEXEC)};
+        const StackMemory memory = {.fd = procfs_open_memory(sleeper->tid, O_RDONLY)};
         EntryRecord entry = {.registers = sleeper->registers,
                              .flags = ENTRY_WAS_UNSEEN | ENTRY_SKIPS_SOURCE};
         record_sleeper(thread, &entry, memory, &sample);

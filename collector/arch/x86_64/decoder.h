@@ -21,6 +21,15 @@ static inline bool decode(const uint8_t *bytes, size_t size, Decoding *decoded)
         ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded->is, decoded->operands));
 }
 
+/* Quicker, as it leaves out the operands. */
+static inline bool decode_without_operands(const void *bytes, size_t size,
+                                           ZydisDecodedInstruction *is)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, is));
+}
+
 /* The number of the 64-bit register that this is, or is a part of; -1 for other kinds. */
 static inline int number_of(ZydisRegister name)
 {

@@ -99,11 +99,9 @@ bool machine_decode(const uint8_t *code, size_t size, uint64_t address, Instruct
 GArray *machine_find_loops_to_start(const GArray *code, uint64_t start)
 {
     GArray *found = ARRAY_OF(uint64_t);
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction is;
-    for (guint at = 0; at < code->len && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-                                             &decoder, NULL, code->data + at, code->len - at, &is));
+    for (guint at = 0;
+         at < code->len && decode_without_operands(code->data + at, code->len - at, &is);
          at += is.length)
         if (is.raw.imm[0].is_relative && is.mnemonic != ZYDIS_MNEMONIC_CALL &&
             is.raw.imm[0].value.s == -(int64_t)(at + is.length))

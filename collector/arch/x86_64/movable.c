@@ -49,10 +49,8 @@ static bool is_movable(const ZydisDecodedInstruction *is, OperationKind kind)
 
 bool operation_decode(const uint8_t *code, size_t size, uint64_t address, Operation *operation)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction is;
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &is)))
+    if (!decode_without_operands(code, size, &is))
         return false;
     const OperationKind kind = kind_of(&is);
     *operation = (Operation){address, .size = is.length, .kind = (uint8_t)kind,

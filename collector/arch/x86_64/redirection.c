@@ -21,12 +21,9 @@ static size_t branch_mark_bytes(const uint8_t *head)
 
 static bool is_padding(const uint8_t *bytes, size_t size)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction one;
     for (size_t at = 0; at < size; at += one.length)
-        if (!ZYAN_SUCCESS(
-                ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &one)) ||
+        if (!decode_without_operands(bytes + at, size - at, &one) ||
             (one.mnemonic != ZYDIS_MNEMONIC_NOP && one.mnemonic != ZYDIS_MNEMONIC_INT3))
             return false;
     return true;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { RAX = 0, RDX = 2, RDI = 7 };
-enum { CALLER_SAVED = 0x0fc7, ARGUMENTS = 0x03c6, RESULTS = 1 << RAX | 1 << RDX };
+enum { ARGUMENTS = 0x03c6, RESULTS = 1 << RAX | 1 << RDX };
 enum { WORD = 8, MAX_SLOTS = 4096 };
 
 typedef enum {
@@ -83,7 +83,7 @@ static RegisterSet registers_read(const Decoding *decoded)
     if (mnemonic == ZYDIS_MNEMONIC_RET)
         return RESULTS;
     if (mnemonic == ZYDIS_MNEMONIC_SYSCALL)
-        return CALLER_SAVED;
+        return CALLER_SAVED_REGISTERS;
     if (mnemonic == ZYDIS_MNEMONIC_NOP ||
         (mnemonic == ZYDIS_MNEMONIC_XOR && register_in(&operands[0]) >= 0 &&
          register_in(&operands[0]) == register_in(&operands[1])))
@@ -109,7 +109,7 @@ ValueStep value_step_decode(const Operation *operation)
     const ZydisMnemonic mnemonic = decoded.is.mnemonic;
     step.reads = registers_read(&decoded);
     if (mnemonic == ZYDIS_MNEMONIC_CALL || mnemonic == ZYDIS_MNEMONIC_JMP) {
-        step.changes = mnemonic == ZYDIS_MNEMONIC_CALL ? CALLER_SAVED : 0;
+        step.changes = mnemonic == ZYDIS_MNEMONIC_CALL ? CALLER_SAVED_REGISTERS : 0;
         take_source(&step, &decoded, &operands[0]);
         return step;
     }

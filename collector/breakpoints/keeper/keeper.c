@@ -41,8 +41,8 @@ static bool needs_no_seizing(pid_t tid)
 }
 
 /* Adds the threads that are new to `taken`. Each is stopped once, since only then is it certain
- * that a thread it was creating has been listed. */
-/* The leader comes last: while it is stopped, an ignored signal would wake an untraced thread. */
+ * that a thread it was creating has been listed. The leader comes last: while it is stopped, an
+ * ignored signal would wake an untraced thread. */
 static int seize_listed(pid_t pid, GPtrArray *taken)
 {
     g_autoptr(GArray) tids = procfs_threads(pid);

@@ -1,6 +1,7 @@
 #include "collector/breakpoints/keeper/privilege.h"
 
 #include "collector/os/procfs.h"
+#include "common/files.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -40,8 +41,7 @@ static char *path_again(pid_t pid, int memory, const struct stat *file)
     struct stat named;
     g_autofree char *path =
         read_path(pid, memory, AT_FDCWD, procfs_auxiliary_value(pid, AT_EXECFN), name);
-    const bool is_same =
-        stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+    const bool is_same = stat(path, &named) == 0 && file_is_same(&named, file);
     return g_strdup(is_same ? name : "/proc/self/exe");
 }
 

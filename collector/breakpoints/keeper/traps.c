@@ -37,16 +37,10 @@ static uint64_t find_slot(const Traps *traps, pid_t tid)
     return procfs_auxiliary_value(tid, AT_ENTRY);
 }
 
-static int open_memory(pid_t tid)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
-    return open(path, O_RDWR | O_CLOEXEC);
-}
-
 static Traps *open_traps(pid_t tid)
 {
     Traps *traps = g_rc_box_new0(Traps);
-    traps->memory = open_memory(tid);
+    traps->memory = procfs_open_memory(tid, O_RDWR);
     traps->by_address = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     traps->generation = ++last_generation;
     return traps;
@@ -169,7 +163,7 @@ static bool may_become_dumpable(pid_t tid)
 
 bool traps_can_leave_child(pid_t tid)
 {
-    const int memory = open_memory(tid);
+    const int memory = procfs_open_memory(tid, O_RDWR);
     if (memory >= 0)
         close(memory);
     return memory >= 0 || may_become_dumpable(tid);
