@@ -216,7 +216,8 @@ static const Polynomial *as_assumed(VariableId id, void *statement)
 
 static bool apply_assumptions(Statement *statement, const char *assumptions, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(assumptions, ",", -1);
+    /* The comma in a name such as max(0,arg2-arg1) parts nothing. */
+    g_auto(GStrv) parts = g_regex_split_simple("(?<!max\\(0),", assumptions, G_REGEX_RAW, 0);
     for (char **part = parts; *part; part++)
         if (!assume(statement, *part, error))
             return false;

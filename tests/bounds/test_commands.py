@@ -72,6 +72,11 @@ def test_a_supplied_value_is_shown_as_an_assumption(scanned):
     assert "not proved, but true if the assumptions hold" in said
 
 
+def test_a_name_with_a_comma_can_be_assumed(scanned):
+    bound, = harness.graphsh_json(scanned, "bound locks span --assume max(0,arg2-arg1)=7")
+    assert bound["formula"] == "7"
+
+
 def test_a_long_formula_with_unknowns_is_cut_only_for_reading(scanned):
     whole = harness.graphsh_json(scanned, "bound locks call_back_often")[0]["formula"]
     assert whole.count("+") == 19
