@@ -135,6 +135,7 @@ void graph_clear(Graph *graph)
     graph_clear_links(graph);
     graph_set_levels(graph, NULL);
     graph->unwatched = 0;
+    graph->unmatched = NULL;
 }
 
 void graph_set_levels(Graph *graph, uint8_t *levels)

@@ -174,6 +174,10 @@ def test_a_misspelt_pattern_is_no_pass(served, commands):
     checks(served, f"{commands} --allow-unmatched", 0)
 
 
+def test_follow_replaces_a_graph_along_with_its_misspelt_pattern(served):
+    checks(served, "put look_upp L; follow 0 L; check members L > 0", 0)
+
+
 def test_a_thread_that_does_not_exist_is_no_pass(served):
     assert "matches no" in refusal(served, "put *'t99-* T; check locks T < 5")
 
