@@ -1,4 +1,5 @@
 /* Merges the threads' calls by start time; the file's order breaks ties. */
+#include "common/arrays.h"
 #include "trace/contents.h"
 #include "trace/trace.h"
 
@@ -45,9 +46,7 @@ TraceCursor *trace_cursor_new(const Trace *trace)
     *cursor = (TraceCursor){.trace = trace,
                             .following = g_new(uint32_t, trace->run_count),
                             .heap = g_new(NextCall, threads + 1)};
-    g_autofree uint32_t *first = g_new(uint32_t, threads + 1);
-    for (ThreadId thread = 0; thread < threads; thread++)
-        first[thread] = NO_ID;
+    g_autofree uint32_t *first = no_ids_new(threads);
     for (uint32_t run = trace->run_count; run-- > 0;) {
         cursor->following[run] = first[trace->runs[run].thread];
         first[trace->runs[run].thread] = run;

@@ -1,6 +1,7 @@
 #include "trace/pending_calls.h"
 
 #include "common/arrays.h"
+#include "common/hash_table.h"
 
 #include <errno.h>
 
@@ -162,9 +163,7 @@ static bool end_probed(const PendingCalls *pending, ThreadCalls *thread, const T
 /* A coroutine may go on in another thread. */
 static void end_elsewhere(const PendingCalls *pending, const TraceEvent *end, CallId next_number)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, pending->threads);
-    for (void *thread; g_hash_table_iter_next(&iterator, NULL, &thread);)
+    HASH_TABLE_FOR_EACH(pending->threads, id, thread)
         if (end_probed(pending, thread, end, next_number))
             return;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "trace/chunk_buffer.h"
+
 enum { TERMS_MASK = 7, IS_KNOWN = 1 << 3, IS_COPY = 1 << 4, HAS_LEAST = 1 << 5 };
 enum { IS_RELIED_ON = 1 << 0, IS_IRREDUCIBLE = 1 << 1 };
 
@@ -25,37 +27,17 @@ void summary_free(Summary *summary)
     g_free(summary);
 }
 
-static void put_number(GByteArray *out, uint64_t number)
-{
-    uint8_t bytes[10];
-    guint size = 0;
-    for (; number >= 0x80; number >>= 7)
-        bytes[size++] = (uint8_t)(number | 0x80);
-    bytes[size++] = (uint8_t)number;
-    g_byte_array_append(out, bytes, size);
-}
-
-static uint64_t zigzag(uint64_t number)
-{
-    return number << 1 ^ -(number >> 63);
-}
-
-static uint64_t unzigzag(uint64_t number)
-{
-    return number >> 1 ^ -(number & 1);
-}
-
 /* A whole number is its zigzag form plus 1. Any other is 0, and then its IEEE 754 bits. */
 static void put_real(GByteArray *out, double real)
 {
     if (fabs(real) <= LARGEST_WHOLE && real == (double)(int64_t)real) {
-        put_number(out, zigzag((uint64_t)(int64_t)real) + 1);
+        append_varint(out, zigzag((uint64_t)(int64_t)real) + 1);
         return;
     }
     uint64_t bits = 0;
     memcpy(&bits, &real, sizeof bits);
-    put_number(out, 0);
-    put_number(out, bits);
+    append_varint(out, 0);
+    append_varint(out, bits);
 }
 
 static double take_real(Bytes *bytes)
@@ -70,10 +52,10 @@ static double take_real(Bytes *bytes)
 static void put_passed(GByteArray *out, const Passed *passed)
 {
     const Linear *most = &passed->most;
-    put_number(out, (most->is_known ? IS_KNOWN | most->count : 0u) |
-                        (passed->is_copy ? IS_COPY : 0u) | (passed->has_least ? HAS_LEAST : 0u));
+    append_varint(out, (most->is_known ? IS_KNOWN | most->count : 0u) |
+                           (passed->is_copy ? IS_COPY : 0u) | (passed->has_least ? HAS_LEAST : 0u));
     for (unsigned i = 0; most->is_known && i < most->count; i++) {
-        put_number(out, parametric_code(most->variables[i]));
+        append_varint(out, parametric_code(most->variables[i]));
         put_real(out, most->factors[i]);
     }
     if (most->is_known)
@@ -121,7 +103,7 @@ void summary_add_call(Summary *summary, uint64_t address, const PassedArguments 
         const Passed *one = &passed->at[i / READINGS][i % READINGS];
         if (!one->most.is_known)
             continue;
-        put_number(summary->details, i);
+        append_varint(summary->details, i);
         put_passed(summary->details, one);
     }
     end_step(summary, step);
@@ -163,23 +145,23 @@ static void put_block(const Summary *summary, uint32_t index, uint64_t *address,
     uint32_t classes = 0;
     for (unsigned i = 0; i < INSTRUCTION_CLASSES; i++)
         classes |= (uint32_t)(block->instructions[i] > 0) << i;
-    put_number(out, classes);
+    append_varint(out, classes);
     for (unsigned i = 0; i < INSTRUCTION_CLASSES; i++)
         if (block->instructions[i])
-            put_number(out, block->instructions[i]);
-    put_number(out, block->successor_count);
+            append_varint(out, block->instructions[i]);
+    append_varint(out, block->successor_count);
     for (uint32_t i = 0; i < block->successor_count; i++) {
         const uint64_t to = summary_successor(summary, block, i);
-        put_number(out, zigzag(to - index));
+        append_varint(out, zigzag(to - index));
     }
-    put_number(out, block->step_count);
+    append_varint(out, block->step_count);
     for (uint32_t i = 0; i < block->step_count; i++) {
         const SummaryStep *step =
             &g_array_index(summary->steps, SummaryStep, block->first_step + i);
         const Bytes details = details_of(summary, step);
-        put_number(out, zigzag(step->address - *address));
-        put_number(out, step->is_repeat ? step->class + 1 : 0);
-        put_number(out, step->details_size);
+        append_varint(out, zigzag(step->address - *address));
+        append_varint(out, step->is_repeat ? step->class + 1 : 0);
+        append_varint(out, step->details_size);
         if (step->details_size)
             g_byte_array_append(out, details.at, step->details_size);
         *address = step->address;
@@ -189,16 +171,16 @@ static void put_block(const Summary *summary, uint32_t index, uint64_t *address,
 void summary_encode(const Summary *summary, GByteArray *out)
 {
     uint64_t address = 0;
-    put_number(out, summary->blocks->len);
+    append_varint(out, summary->blocks->len);
     for (uint32_t i = 0; i < summary->blocks->len; i++)
         put_block(summary, i, &address, out);
-    put_number(out, summary->loops->len);
+    append_varint(out, summary->loops->len);
     FOR_EACH(SummaryLoop, loop, summary->loops) {
-        put_number(out, loop->address);
-        put_number(out, loop->head);
-        put_number(out, loop->end);
-        put_number(out, (loop->is_relied_on ? IS_RELIED_ON : 0) |
-                            (loop->is_irreducible ? IS_IRREDUCIBLE : 0));
+        append_varint(out, loop->address);
+        append_varint(out, loop->head);
+        append_varint(out, loop->end);
+        append_varint(out, (loop->is_relied_on ? IS_RELIED_ON : 0) |
+                               (loop->is_irreducible ? IS_IRREDUCIBLE : 0));
         put_linear(out, loop->rounds);
         put_linear(out, loop->limit);
         put_real(out, loop->room);

@@ -24,6 +24,8 @@ DEFINE_GETTER(TraceUnmapping, trace_unmapping, unmappings)
 DEFINE_GETTER(TraceMemory, trace_memory, memories)
 DEFINE_GETTER(TraceVariable, trace_variable, variables)
 DEFINE_GETTER(TracePointer, trace_pointer, pointers)
+DEFINE_GETTER(TraceArrival, trace_arrival, arrivals)
+DEFINE_GETTER(TraceUnrecordedSend, trace_unrecorded_send, unrecorded_sends)
 
 const TraceSummary *trace_summary(const Trace *trace)
 {
@@ -38,16 +40,6 @@ const TraceHost *trace_host(const Trace *trace)
 const TraceSampling *trace_sampling(const Trace *trace)
 {
     return &trace->sampling;
-}
-
-const TraceArrival *trace_arrival(const Trace *trace, uint32_t index)
-{
-    return AT(trace->arrivals, TraceArrival, index);
-}
-
-const TraceUnrecordedSend *trace_unrecorded_send(const Trace *trace, uint32_t index)
-{
-    return AT(trace->unrecorded_sends, TraceUnrecordedSend, index);
 }
 
 TraceMessage trace_message(const Trace *trace, uint32_t index)

@@ -1,4 +1,6 @@
 /* The lines of a report of totals. */
+#include "common/order.h"
+#include "common/plural.h"
 #include "graphsh/budgets/totals.h"
 
 enum { WHOLE = 100 * 100 };
@@ -11,7 +13,7 @@ typedef struct {
 static int compare_roundings(const void *left, const void *right)
 {
     const Rounding *a = left, *b = right;
-    return (a->remainder < b->remainder) - (a->remainder > b->remainder);
+    return COMPARE(b->remainder, a->remainder);
 }
 
 /* Each share is rounded down, and the rest goes to those with the largest remainders. */
@@ -54,6 +56,6 @@ GArray *totals_lines(const Totals *totals, uint32_t limit)
 
 char *totals_line_name(const Totals *totals, const TotalsLine *line, bool is_brief)
 {
-    return line->others ? g_strdup_printf("(%u other%s)", line->others, line->others > 1 ? "s" : "")
+    return line->others ? g_strdup_printf("(%u other%s)", line->others, plural(line->others))
                         : totals_name(totals, &line->centre, is_brief);
 }

@@ -1,6 +1,7 @@
 #include "graphsh/budgets/totals.h"
 
 #include "common/id_table.h"
+#include "common/order.h"
 #include "graphsh/budgets/owners.h"
 #include "graphsh/budgets/thread_cpu.h"
 #include "graphsh/format/amounts.h"
@@ -204,7 +205,7 @@ static void add_thread_cpu(Summation *sums, Totals *totals, const Bitset *counte
 static int compare_totals(const void *left, const void *right)
 {
     const Centre *a = left, *b = right;
-    return (a->total < b->total) - (a->total > b->total);
+    return COMPARE(b->total, a->total);
 }
 
 static double settle(const Summation *sums, double sum)

@@ -1,6 +1,8 @@
 /* What a scan holds, and what its functions can lead to. */
 #include "common/fail.h"
+#include "graphsh/commands/figures.h"
 #include "graphsh/commands/render.h"
+#include "graphsh/completeness/recorded.h"
 #include "graphsh/shell/command.h"
 #include "graphsh/shell/table.h"
 #include "graphsh/view/reach_view.h"
@@ -8,7 +10,7 @@
 #include <inttypes.h>
 
 enum { LOCKS, MEMORY, LIMIT, PICTURE };
-enum { DEFAULT_LIMIT = 20, MAX_MISSED_NAMED = 10 };
+enum { MAX_MISSED_NAMED = 10 };
 
 typedef struct {
     const StaticGraph *graph;
@@ -113,9 +115,8 @@ static void keep_wanted(Reach *reach, const char *const *options)
 
 static void note_unwatched(const CallTree *tree, const Reach *reach)
 {
-    uint32_t watched = tree_trace_count(tree) ? 0 : UINT32_MAX, unwatched = 0;
-    for (uint32_t i = 0; i < tree_trace_count(tree); i++)
-        watched |= trace_host(tree_trace(tree, i))->groups;
+    const uint32_t watched = tree_trace_count(tree) ? recorded_groups(tree) : UINT32_MAX;
+    uint32_t unwatched = 0;
     FOR_EACH(const ReachSite, site, reach->sites)
         unwatched |= site->groups & watched ? 0 : site->groups;
     for (unsigned bit = 0; GROUP_NAMES[bit]; bit++)
@@ -128,10 +129,9 @@ static bool run_reach(Shell *shell, const Arguments *arguments, GError **error)
 {
     const char *const *options = arguments->options;
     const char *pattern = arguments->at[0].word;
-    guint64 limit = text_wants_json() ? UINT32_MAX : DEFAULT_LIMIT;
-    if (options[LIMIT] &&
-        !g_ascii_string_to_unsigned(options[LIMIT], 10, 0, UINT32_MAX, &limit, NULL))
-        return fail(error, "--limit takes a whole number, not '%s'", options[LIMIT]);
+    uint32_t limit;
+    if (!figures_read_limit(options[LIMIT], &limit, error))
+        return false;
     const StaticGraph *graph = static_graph_of(shell_context(shell), error);
     g_autoptr(GArray) roots = graph ? static_graph_match(graph, pattern, error) : NULL;
     if (!roots)
@@ -148,11 +148,11 @@ static bool run_reach(Shell *shell, const Arguments *arguments, GError **error)
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     uint64_t counts[REACH_HOWS] = {0};
     FOR_EACH(ReachSite, site, reach->sites)
-        if (counts[site->how]++ < limit || limit == 0)
+        if (counts[site->how]++ < limit)
             g_ptr_array_add(rows, site);
     note_unwatched(shell_tree(shell), reach);
     if (rows->len < reach->sites->len)
-        text_note("The first %" PRIu64 " of each kind are listed; --limit 0 lists all.", limit);
+        text_note("The first %u of each kind are listed; --limit 0 lists all.", limit);
     const ReachReport report = {graph, reach, rows, texts};
     if (text_wants_json())
         print_json(&report);
@@ -197,7 +197,7 @@ static const Command commands[] = {
      .parameters = {REQUIRED(ARG_WORD, "PATTERN")},
      .options = {[LOCKS] = {"--locks", NULL},
                  [MEMORY] = {"--memory", NULL},
-                 [LIMIT] = {"--limit", "N"},
+                 [LIMIT] = LIMIT_OPTION,
                  [PICTURE] = {"--picture", "FILE"}},
      .run = run_reach,
      .help = "List the boundary calls that functions can lead to, and which of them were seen",

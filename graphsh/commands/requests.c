@@ -56,10 +56,10 @@ static bool lists_slowest(const Arguments *arguments)
 static bool search_requests(const LongInput *input, const char *const *options, uint32_t limit,
                             GError **error)
 {
-    enum { DEFAULT_LIMIT = 20, MOST = 100000 };
+    enum { MOST = 100000 };
     if (options[LIMIT] && limit > MOST)
         return fail(error, "in a trace this long, --limit can be at most %d", MOST);
-    const SlowestQuery query = {.limit = options[LIMIT] ? limit : DEFAULT_LIMIT,
+    const SlowestQuery query = {.limit = options[LIMIT] ? limit : FIGURES_DEFAULT_ROWS,
                                 .operation = options[OPERATION],
                                 .through = options[THROUGH]};
     g_autoptr(GArray) found = slowest_search(input, &query, error);
@@ -185,7 +185,7 @@ static const Command commands[] = {
                  [OPERATION] = {"--operation", "GLOB"},
                  [THROUGH] = {"--through", "PATTERN"},
                  [SLOWEST] = {"--slowest", NULL},
-                 [LIMIT] = {"--limit", "N"}},
+                 [LIMIT] = LIMIT_OPTION},
      .run = run_requests,
      .can_search = lists_slowest,
      .help = "List the requests that servers answered, then their shapes with latencies",

@@ -18,7 +18,6 @@ typedef struct {
     const Graph *graph;
     const Waiting *waiting;
     const SliceVisitor *visitor;
-    Track *tracks; /* by thread */
     Bitset *parents, *open, *begun;
     Bitset *suspended; /* watched calls that would not nest with their durations */
     GArray *chain;     /* of InvocationId: those about to begin, innermost first */
@@ -196,12 +195,15 @@ void slices_visit(const Graph *graph, const Waiting *waiting, const Bitset *pinn
     g_autoptr(Bitset) begun = bitset_new(summary->invocations);
     g_autoptr(Bitset) suspended = find_suspended(tree);
     g_autoptr(GArray) chain = ARRAY_OF(InvocationId);
-    Slicer slicer = {
-        graph,   waiting,
-        visitor, tracks,
-        parents, open,
-        begun,   suspended,
-        chain,   .ns_per_weight = unit && g_str_equal(unit->unit, "nanoseconds") ? 1 : STEP_NS};
+    Slicer slicer = {graph,
+                     waiting,
+                     visitor,
+                     parents,
+                     open,
+                     begun,
+                     suspended,
+                     chain,
+                     .ns_per_weight = unit && g_str_equal(unit->unit, "nanoseconds") ? 1 : STEP_NS};
 
     g_autoptr(Bitset) evidence = find_evidence(graph, pinned);
     BITSET_FOR_EACH(id, evidence) {

@@ -1,6 +1,7 @@
 #include "graphsh/import/window_times.h"
 
 #include "common/fail.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
 
 #include <inttypes.h>
@@ -12,22 +13,17 @@ enum { NS_PER_US = 1000, NS_PER_S = 1000 * 1000 * 1000 };
  */
 static bool parse_length(const char *text, double *length_ns)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"", 1e9},  {"ns", 1},   {"us", 1e3},   {"µs", 1e3},  {"ms", 1e6},
-                 {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-    char *unit = NULL;
-    const double number = g_ascii_strtod(text, &unit);
-    if (unit == text || !(g_ascii_isdigit(*text) || *text == '.') || !isfinite(number))
+    char *rest = NULL;
+    const double number = g_ascii_strtod(text, &rest);
+    if (rest == text || !(g_ascii_isdigit(*text) || *text == '.') || !isfinite(number))
         return false;
-    unit += *unit == ' ';
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        *length_ns = round(number * units[i].ns);
-        if (g_str_equal(unit, units[i].name))
-            return true;
-    }
-    return false;
+    rest += *rest == ' ';
+    const char *unit = !*rest ? "s" : g_str_equal(rest, "m") ? "min" : rest;
+    double unit_ns;
+    if (!amount_find_unit(unit, DIMENSION_TIME, &unit_ns, NULL))
+        return false;
+    *length_ns = round(number * unit_ns);
+    return true;
 }
 
 static bool parse_date(const TraceSet *set, const char *text, double *time_ns)

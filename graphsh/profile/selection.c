@@ -1,6 +1,7 @@
 #include "graphsh/profile/selection.h"
 
 #include "common/fail.h"
+#include "graphsh/format/amounts.h"
 #include "graphsh/format/label.h"
 
 /* One end of a window. A mark gives an id, as ids ascend with the start of calls. */
@@ -12,23 +13,15 @@ typedef struct {
 
 static bool parse_time(const char *text, uint64_t *time_ns)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"ns", 1},  {"us", 1e3}, {"µs", 1e3},   {"ms", 1e6},
-                 {"s", 1e9}, {"", 1e9},   {"min", 60e9}, {"h", 3600e9}};
     char *unit;
     const double value = g_ascii_strtod(text, &unit);
-    if (!g_ascii_isdigit(text[*text == '.']))
-        return false;
+    double unit_ns;
     unit += *unit == ' ';
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        if (g_ascii_strcasecmp(unit, units[i].name) == 0) {
-            *time_ns = (uint64_t)MIN(value * units[i].ns + 0.5, 1e19);
-            return true;
-        }
-    }
-    return false;
+    if (!g_ascii_isdigit(text[*text == '.']) ||
+        !amount_find_unit(*unit ? unit : "s", DIMENSION_TIME, &unit_ns, NULL))
+        return false;
+    *time_ns = (uint64_t)MIN(value * unit_ns + 0.5, 1e19);
+    return true;
 }
 
 static uint32_t find_mark(const CallTree *tree, const char *text, uint32_t first)

@@ -223,15 +223,15 @@ static KeptReason reason_to_keep(const Structure *structure, InvocationId id, un
     if (own_reason(structure, id, own) != KEPT_REASONS)
         return own_reason(structure, id, own);
     /* After an overload that only passes the call on, it would repeat the name. */
-    const bool stutters = inner == outer && (above & (FORKED | CROSSES)) == CROSSES;
+    const bool repeats_name = inner == outer && (above & (FORKED | CROSSES)) == CROSSES;
     /* Where there are no classes, the first function of a branch is what tells its purpose. */
     if (own & FORKED || (above & FORKED && inner->is_unscoped))
-        return stutters ? KEPT_REASONS : KEPT_BRANCH;
+        return repeats_name ? KEPT_REASONS : KEPT_BRANCH;
     if (tree_role_of(structure->graph->tree, id) == ROLE_THREAD_START || inner->is_libc_start)
         return KEPT_REASONS;
     /* A caller without a name says nothing of a call, but it does tell a lock's users apart. */
     const bool at_boundary = own & (inner->class ? AT_LOCK | AT_BOUNDARY : AT_LOCK);
-    return (at_boundary || own & CROSSES) && !stutters ? KEPT_CROSSING : KEPT_REASONS;
+    return (at_boundary || own & CROSSES) && !repeats_name ? KEPT_CROSSING : KEPT_REASONS;
 }
 
 static Verdict judge_branching(const Structure *structure, InvocationId id, unsigned own,

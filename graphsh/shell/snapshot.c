@@ -1,5 +1,7 @@
 #include "graphsh/shell/snapshot.h"
 
+#include "common/hash_table.h"
+
 struct Snapshot {
     GPtrArray *scopes;  /* of tables from name to FrozenGraph, or to NULL for a local without one */
     GPtrArray *aliases; /* as aliases_copy() gives them */
@@ -11,10 +13,7 @@ static GHashTable *freeze_scope(GHashTable *scope, GHashTable *earlier)
 {
     GHashTable *frozen =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)frozen_graph_free);
-    GHashTableIter entries;
-    void *name, *graph;
-    g_hash_table_iter_init(&entries, scope);
-    while (g_hash_table_iter_next(&entries, &name, &graph)) {
+    HASH_TABLE_FOR_EACH(scope, name, graph) {
         const FrozenGraph *old = earlier ? g_hash_table_lookup(earlier, name) : NULL;
         g_hash_table_insert(frozen, g_strdup(name), graph ? graph_freeze(graph, old) : NULL);
     }
@@ -38,17 +37,17 @@ Snapshot *snapshot_take(const ShellState *state, const Snapshot *earlier)
     return snapshot;
 }
 
+static void thaw_scope(GHashTable *scope, GHashTable *frozen_scope)
+{
+    g_hash_table_remove_all(scope);
+    HASH_TABLE_FOR_EACH(frozen_scope, name, frozen)
+        g_hash_table_insert(scope, g_strdup(name), frozen ? frozen_graph_thaw(frozen) : NULL);
+}
+
 void snapshot_restore(const Snapshot *snapshot, ShellState *state)
 {
-    for (ScopeId scope = 0; scope < snapshot->scopes->len; scope++) {
-        GHashTable *table = variables_scope(state->variables, scope);
-        g_hash_table_remove_all(table);
-        GHashTableIter entries;
-        void *name, *frozen;
-        g_hash_table_iter_init(&entries, snapshot->scopes->pdata[scope]);
-        while (g_hash_table_iter_next(&entries, &name, &frozen))
-            g_hash_table_insert(table, g_strdup(name), frozen ? frozen_graph_thaw(frozen) : NULL);
-    }
+    for (ScopeId scope = 0; scope < snapshot->scopes->len; scope++)
+        thaw_scope(variables_scope(state->variables, scope), snapshot->scopes->pdata[scope]);
     aliases_assign(state->aliases, snapshot->aliases);
     prices_unref(state->prices);
     state->prices = prices_ref(snapshot->prices);
@@ -70,10 +69,8 @@ bool snapshot_is_same(const Snapshot *snapshot, const Snapshot *earlier)
         GHashTable *now = snapshot->scopes->pdata[scope], *then = earlier->scopes->pdata[scope];
         if (g_hash_table_size(now) != g_hash_table_size(then))
             return false;
-        GHashTableIter entries;
-        void *name, *frozen, *old;
-        g_hash_table_iter_init(&entries, now);
-        while (g_hash_table_iter_next(&entries, &name, &frozen))
+        void *old;
+        HASH_TABLE_FOR_EACH(now, name, frozen)
             if (!g_hash_table_lookup_extended(then, name, NULL, &old) ||
                 !frozen_graph_is_same(frozen, old))
                 return false;

@@ -1,6 +1,7 @@
 #include "graphsh/shell/variables.h"
 
 #include "common/fail.h"
+#include "common/hash_table.h"
 #include "graphsh/format/words.h"
 
 #include <string.h>
@@ -77,10 +78,7 @@ void variables_set(Variables *variables, ScopeId scope, const char *name, Graph 
 static void add_names(const Variables *variables, ScopeId scope, GHashTable *table,
                       GPtrArray *names)
 {
-    GHashTableIter entries;
-    void *name, *graph;
-    g_hash_table_iter_init(&entries, table);
-    while (g_hash_table_iter_next(&entries, &name, &graph))
+    HASH_TABLE_FOR_EACH(table, name, graph)
         if (graph && table_for(variables, scope, name) == table)
             g_ptr_array_add(names, name);
 }

@@ -60,8 +60,7 @@ static void weigh_nodes(const Measurement *measurement, const Weights *weights, 
         if (figure != FIGURE_WAIT || measurement->tasks->all[task].trace)
             add_to(figure_of(measurement, task, figure), 0);
     BITSET_FOR_EACH(id, measurement->counted) {
-        const uint64_t weight =
-            tree_is_boundary(tree, id) || tree_is_sampled(tree, id) ? weights_of(weights, id) : 0;
+        const uint64_t weight = tree_ends_stack(tree, id) ? weights_of(weights, id) : 0;
         if (weight > 0)
             add_to(figure_of(measurement, tasks_of_invocation(measurement->tasks, id), figure),
                    weight);

@@ -15,7 +15,6 @@ enum { LEAD_ROWS = 7 };
 
 typedef struct {
     Picture *picture;
-    const Graph *graph;
     const Timeline *timeline;
     const Grid *grid;
     const LockTable *locks;
@@ -405,8 +404,9 @@ static void draw_sequence(Picture *picture, const Graph *graph, Context *context
     g_autofree BoxId *boxes = g_new0(BoxId, timeline.steps->len);
     g_autofree uint32_t *numbers = g_new0(uint32_t, timeline.steps->len);
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
-    Sequence sequence = {picture, graph,   &timeline,  &grid,  &locks,
-                         boxes,   numbers, UINT64_MAX, layers, .has_addresses = false};
+    Sequence sequence = {picture,    &timeline, &grid,
+                         &locks,     boxes,     numbers,
+                         UINT64_MAX, layers,    .has_addresses = false};
 
     number_events(&sequence);
     for (uint32_t column = 0; column < timeline.lanes->len; column++)

@@ -240,7 +240,7 @@ StepText step_text_new(const Timeline *timeline, StepId id, const char *key)
         describe_duration(timeline, step, &text);
     g_autofree char *hint = label_hint(function, function_hint(timeline->context, site->function));
     if (hint)
-        g_string_append_printf(text.detail, "%s%s", text.detail->len ? ", " : "", hint);
+        g_string_append(next_detail(&text), hint);
     if (step->hold != NO_ID) {
         const Hold hold = holds_get(timeline->holds, step->hold);
         g_autofree char *held = label_duration(holds_duration_ns(timeline->holds, &hold));

@@ -1,6 +1,7 @@
 /* The topology view: a box for each abstract node, and an arrow for each pair that talks. */
 #include "graphsh/view/topology_view.h"
 
+#include "common/order.h"
 #include "graphsh/format/amounts.h"
 #include "graphsh/topology/formula_text.h"
 #include "graphsh/topology/topology.h"
@@ -103,7 +104,7 @@ static int compare_loads(const void *left, const void *right, void *loads)
 {
     const uint64_t a = ((const uint64_t *)loads)[*(const PartId *)left];
     const uint64_t b = ((const uint64_t *)loads)[*(const PartId *)right];
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 /* The `limit` of `count` with the greatest loads. A load of 0 is never chosen. */
@@ -248,7 +249,7 @@ static bool is_self_message(const MapView *view, PartId edge)
     return part->from == part->to && value_of(view, part->from, FIGURE_INSTANCES) == 1;
 }
 
-static void add_soliloquy(const MapView *view, GPtrArray *lines, PartId node)
+static void add_self_messages(const MapView *view, GPtrArray *lines, PartId node)
 {
     const PartId edge = map_find(view->map, PART_EDGE, node, node);
     if (edge == NO_ID || !is_self_message(view, edge))
@@ -281,7 +282,7 @@ static void draw_node(const MapView *view, Clusters *clusters, PartId id)
          figure <= FIGURE_WEIGHT; figure++)
         if (figure != FIGURE_CONNECTIONS || amount_of(view, id, figure) > 1)
             add_line(view, lines, id, figure);
-    add_soliloquy(view, lines, id);
+    add_self_messages(view, lines, id);
     json_t *more = json_pack("{s:b}", "faint", node->is_untraced || node->is_outside);
     if (!g_str_equal(instances, "1") && !node->is_untraced)
         json_object_set_new(more, "times", json_string(instances));
