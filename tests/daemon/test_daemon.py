@@ -97,8 +97,11 @@ def test_sigterm_completes_the_trace_and_the_program_goes_on(daemon, program):
 
 def test_a_hundred_processes_lose_nothing_though_some_are_killed(daemon, program):
     with contextlib.ExitStack() as stack:
-        crowd = [stack.enter_context(obedient(program(SOURCE), daemon.environment()))[0]
-                 for _ in range(100)]
+        crowd = []
+        for _ in range(100):
+            process, order = stack.enter_context(obedient(program(SOURCE), daemon.environment()))
+            order("lock 0")  # One that waited over two seconds to join would run untraced.
+            crowd.append(process)
         for process in crowd:
             print("lock 20000", file=process.stdin, flush=True)
         assert all(process.stdout.readline() == "done\n" for process in crowd)
