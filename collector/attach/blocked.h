@@ -9,6 +9,8 @@ typedef struct {
     uint64_t sp, pc, thread_pointer;
     ThreadId thread;
     TraceEvent entry;
+    int64_t running_since_us; /* 0 unless its thread was running at the last look */
+    uint64_t cpu_ns_then;
 } BlockedCall;
 
 typedef struct BlockedCalls BlockedCalls;

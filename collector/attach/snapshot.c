@@ -150,7 +150,7 @@ void snapshot_record(const ThreadSnapshot *snapshot, TaskTable *tasks, pid_t pid
         event.object = snapshot->object;
         event.value = snapshot->argument;
         blocked_add(blocked, &(BlockedCall){pid, snapshot->tid, snapshot->sp, snapshot->pc,
-                                            snapshot->handle, thread->id, event});
+                                            snapshot->handle, thread->id, .entry = event});
     }
     traced_thread_add_events(thread, &event, 1);
 }

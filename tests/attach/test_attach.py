@@ -90,6 +90,25 @@ def test_a_found_call_that_ends_unseen_is_not_taken_for_blocked(program, trace):
         ("::read", ["timed", "found", "left"])]
 
 
+def test_a_thread_that_waits_long_for_a_processor_has_not_left_its_call(program, trace):
+    starving = {**os.environ, "LD_PRELOAD": str(program(SUBJECT.with_name("seems_starved.c")))}
+    with subject(program(SUBJECT), "steps") as process:
+        wait_until_asleep(process.pid)
+        said = harness.heddle("attach", "-o", trace, "--duration", 0.01, process.pid,
+                              env=starving).stderr
+    assert "it runs at last" in said
+    assert [call["flags"] for call in harness.calls(trace)] == [["timed", "found"]]
+
+
+def test_a_found_call_whose_thread_goes_on_to_compute_is_not_taken_for_blocked(program, trace):
+    with subject(program(SUBJECT), "woken_to_compute") as process:
+        wait_until_asleep(process.pid)
+        with attached(process.pid, trace) as calls:
+            assert step(process, "x") == "woken"
+        process.terminate()
+    assert [call["flags"] for call in calls] == [["timed", "found", "left"]]
+
+
 @pytest.mark.parametrize("others", [[], ["others"]], ids=["alone", "with others"])
 def test_a_deadlock_shows_who_waits_for_which_lock_and_who_holds_it(program, trace, others):
     with harness.started(program(SUBJECT), "deadlocked", *others,

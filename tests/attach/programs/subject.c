@@ -322,6 +322,16 @@ static void end_case(int number)
     done = number;
 }
 
+CASE(woken_to_compute)
+{
+    signal(SIGTERM, end_case);
+    tell("ready");
+    next_step();
+    tell("woken");
+    while (!done)
+        continue;
+}
+
 // The one thread never sleeps, and keeps values in its red zone, its registers and libc's keeping.
 CASE(computing)
 {
