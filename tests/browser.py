@@ -18,11 +18,12 @@ class Browser:
 
     def __init__(self, commands, replies):
         self.commands, self.replies, self.unread = commands, replies, b""
-        self.serial, self.session, self.loads = 0, {}, 0
+        self.serial, self.session, self.loaded = 0, {}, set()
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Log"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
         self.resize(1400, 900)
 
@@ -37,7 +38,8 @@ class Browser:
         method = message.get("method")
         assert method != "Runtime.exceptionThrown", message
         assert method != "Log.entryAdded" or message["params"]["entry"]["level"] != "error", message
-        self.loads += method == "Page.loadEventFired"
+        if method == "Page.lifecycleEvent" and message["params"]["name"] == "load":
+            self.loaded.add(message["params"]["loaderId"])
         return message
 
     def call(self, method, **params):
@@ -61,9 +63,9 @@ class Browser:
 
     def open(self, path, fragment=""):
         """A URL that differs only in its fragment loads nothing, so each has a query of its own."""
-        loads = self.loads
-        self.call("Page.navigate", url=f"{path.as_uri()}?{loads}{fragment}")
-        while self.loads == loads:
+        url = f"{path.as_uri()}?{self.serial}{fragment}"
+        loader = self.call("Page.navigate", url=url)["loaderId"]
+        while loader not in self.loaded:
             self.receive()
         self.settle()
 
