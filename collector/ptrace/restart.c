@@ -128,8 +128,12 @@ static bool is_timed_by_part(const Syscall *call)
 static bool return_to_call(Restart *restart, const Target *target, Registers *registers)
 {
     Continuation continuation;
-    if (!stub_find(target, registers, &continuation))
+    /* It may have been stopped again on its way back into the step. */
+    Registers inside = *registers;
+    machine_undo_restart(&inside);
+    if (!stub_find(target, &inside, &continuation))
         return true;
+    *registers = inside;
     restart->following = true;
     const bool has_progressed = machine_result(registers) > 0 || continuation.step > 1;
     if (!stub_leave(target, registers, &continuation))

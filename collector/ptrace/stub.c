@@ -108,7 +108,7 @@ bool stub_enter(const Target *target, const Registers *registers, Continuation *
     Registers inside = *registers;
     continuation->saved_base = machine_stub_base(registers);
     machine_set_stub_base(&inside, address);
-    machine_set_pc(&inside, place + RETURN_OFFSET);
+    machine_set_syscall_return(&inside, place + RETURN_OFFSET);
     if (address != machine_thread_pointer(registers) + TCB_UNUSED_OFFSET)
         machine_set_sp(&inside, address);
     machine_set_syscall(&inside, continuation->steps[0].number, continuation->steps[0].arguments,
@@ -159,7 +159,7 @@ bool stub_leave(const Target *target, Registers *registers, const Continuation *
     } else if (result <= 0 || step->returns != RETURNS_ANY) {
         return false;
     }
-    machine_set_pc(registers, continuation->pc);
+    machine_set_syscall_return(registers, continuation->pc);
     machine_set_sp(registers, continuation->sp);
     machine_set_stub_base(registers, continuation->saved_base);
     machine_set_syscall(registers, continuation->number, continuation->arguments, STEP_ARGUMENTS);

@@ -41,9 +41,20 @@ static void test_a_thread_on_its_way_back_to_sleep_shows_its_call(void **state)
     assert_int_equal(machine_pc(&resumed), machine_pc(&asleep));
 }
 
+static void test_so_does_one_whose_call_was_moved_to_another_instruction(void **state)
+{
+    (void)state;
+    Registers moved = registers_of_a_sleeper();
+    machine_set_syscall_return(&moved, 0x1000);
+    Registers resumed = machine_resumption(moved);
+    assert_true(machine_undo_restart(&resumed));
+    assert_int_equal(machine_pc(&resumed), 0x1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_thread_on_its_way_back_to_sleep_shows_its_call)};
+        cmocka_unit_test(test_a_thread_on_its_way_back_to_sleep_shows_its_call),
+        cmocka_unit_test(test_so_does_one_whose_call_was_moved_to_another_instruction)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

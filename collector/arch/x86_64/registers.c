@@ -82,6 +82,12 @@ void machine_set_syscall(Registers *r, long number, const uint64_t *arguments, u
             arguments[count];
 }
 
+/* The instruction leaves the address that follows it in rcx. */
+void machine_set_syscall_return(Registers *registers, uint64_t pc)
+{
+    registers->rip = registers->rcx = pc;
+}
+
 void machine_repeat_syscall(Registers *registers, long number, const uint64_t *arguments,
                             unsigned count)
 {
@@ -107,7 +113,7 @@ Registers machine_resumption(Registers registers)
     return registers;
 }
 
-/* The instruction leaves the address that follows it in rcx, and a restart keeps that. */
+/* A restart moves rip back, and leaves rcx. */
 bool machine_undo_restart(Registers *registers)
 {
     if (registers->rcx != registers->rip + SYSCALL_BYTES)

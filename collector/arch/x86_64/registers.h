@@ -39,6 +39,8 @@ uint64_t machine_syscall_argument(const Registers *registers, unsigned position)
 /* Sets the call that the thread is in, and its first `count` arguments. */
 void machine_set_syscall(Registers *registers, long number, const uint64_t *arguments,
                          unsigned count);
+/* Makes it the call of the instruction that ends at `pc`. */
+void machine_set_syscall_return(Registers *registers, uint64_t pc);
 /* Has a thread that has just made a system call make this one next. */
 void machine_repeat_syscall(Registers *registers, long number, const uint64_t *arguments,
                             unsigned count);
