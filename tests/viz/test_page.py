@@ -94,7 +94,9 @@ def test_a_long_request_keeps_its_messages_and_counts_what_is_left_out(program, 
     page = explain([trace], tmp_path / "page.svg", 2)
     assert len(page.links) == 3
     drawn = sum(label.startswith("lock") for label in page.labels)
-    assert f"{302 - drawn} lock holds" in page.text
+    # A hold that happened to be slow is drawn apart from its repeats.
+    drawn += sum(int(mark.texts[0][1:]) - 1 for mark in page.marks if mark.tooltip == "repeated")
+    assert f"{1 + 7 + 300 - drawn} lock holds" in page.text
     assert f"{302 - page.text.count('× by')} locks from the table" in page.text
 
 
