@@ -13,6 +13,7 @@ typedef struct {
     ObjectId lock;
     TreeThreadId thread;
     TreeFunctionId function;
+    InvocationId first; /* of its members */
     LockFigures figures;
 } LockCell;
 
@@ -50,23 +51,22 @@ static void cell_index_clear(CellIndex *index)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CellIndex, cell_index_clear)
 
-static inline LockCell *cell_if_same(const CellIndex *index, uint32_t at, const LockCell *wanted)
+static inline bool is_cell(const CellIndex *index, uint32_t at, ObjectId lock, TreeThreadId thread,
+                           TreeFunctionId function)
 {
-    LockCell *cell = at == NO_ID ? NULL : &g_array_index(index->cells, LockCell, at);
-    return cell && cell->lock == wanted->lock && cell->thread == wanted->thread &&
-                   cell->function == wanted->function
-               ? cell
-               : NULL;
+    const LockCell *cells = (LockCell *)index->cells->data;
+    return at != NO_ID && cells[at].lock == lock && cells[at].function == function &&
+           cells[at].thread == thread;
 }
 
 static uint32_t find_or_add_cell(CellIndex *index, ObjectId lock, TreeThreadId thread,
                                  TreeFunctionId function)
 {
-    const LockCell wanted = {lock, thread, function, {0}};
+    const LockCell wanted = {lock, thread, function, NO_ID, {0}};
     const uint64_t user = (uint64_t)thread << 32 | function;
     if (index->firsts[lock] == NO_ID)
         return index->firsts[lock] = g_array_append_val(index->cells, wanted)->len - 1;
-    if (cell_if_same(index, index->firsts[lock], &wanted))
+    if (is_cell(index, index->firsts[lock], lock, thread, function))
         return index->firsts[lock];
     uint32_t at = id_table_get(index->others, lock, user);
     if (at == NO_ID) {
@@ -81,7 +81,7 @@ static inline LockCell *find_cell(CellIndex *index, ObjectId lock, TreeThreadId 
 {
     const uint64_t key = ((uint64_t)thread << 40) + ((uint64_t)function << 20) + lock;
     uint32_t *recent = &index->recent[cache_place(key, RECENT_BITS)];
-    if (!cell_if_same(index, *recent, &(LockCell){lock, thread, function, {0}}))
+    if (G_UNLIKELY(!is_cell(index, *recent, lock, thread, function)))
         *recent = find_or_add_cell(index, lock, thread, function);
     return &g_array_index(index->cells, LockCell, *recent);
 }
@@ -110,7 +110,8 @@ static LockFigures figures_of_attempt(const CallTree *tree, Waiting **waiting, I
                          .max_wait_ns = wait_ns};
 }
 
-static inline LockFigures figures_of_hold(const Holds *holds, HoldId id)
+__attribute__((always_inline)) static inline LockFigures figures_of_hold(const Holds *holds,
+                                                                         HoldId id)
 {
     const Hold hold = holds_get(holds, id);
     const uint64_t hold_ns = hold.flags & HOLD_NESTED ? 0 : holds_duration_ns(holds, &hold);
@@ -171,26 +172,76 @@ GArray *lock_usage_shares(LockUsage *usage, const LockTotal *row, ShareKind kind
     return shares;
 }
 
+typedef struct {
+    const LockUsage *usage;
+    const LockIdentities *identities;
+    const uint32_t *groups;
+    CellIndex *index;
+    Bitset *calls; /* the members that are still to be summed */
+    Bitset *taken; /* the identities of the locks that have cells */
+} MemberSums;
+
+__attribute__((always_inline)) static inline LockFigures *
+figures_for(const MemberSums *sums, InvocationId id, ObjectId lock)
+{
+    bitset_add(sums->taken, lock_identity_of(sums->identities, id));
+    const TreeFunctionId user = objects_user_of(sums->usage->objects, id);
+    LockCell *cell = find_cell(sums->index, lock, tree_thread_of(sums->usage->tree, id), user);
+    cell->first = MIN(cell->first, id);
+    return &cell->figures;
+}
+
+/* Most calls begin or end a plain hold, and it is quicker to go from those to their calls. */
+static void sum_plain_holds(const MemberSums *sums)
+{
+    const Holds *holds = sums->usage->holds;
+    for (HoldId id = 0; id < holds_count(holds); id++) {
+        const StoredHold stored = holds->all[id];
+        if (stored.acquire == NO_ID || !bitset_has(sums->calls, stored.acquire))
+            continue;
+        bitset_remove(sums->calls, stored.acquire);
+        bitset_remove(sums->calls, stored.release);
+        const ObjectId lock = objects_of_non_wait(holds->objects, stored.acquire);
+        if (sums->groups[lock] == NO_ID)
+            continue;
+        const LockFigures figures = figures_of_hold(holds, id);
+        add_figures(figures_for(sums, stored.acquire, lock), figures);
+    }
+}
+
+static void sum_other_calls(const MemberSums *sums)
+{
+    const LockUsage *usage = sums->usage;
+    g_autoptr(Waiting) waiting = NULL;
+    BitsetWalk walk = bitset_walk(sums->calls);
+    for (InvocationId id; bitset_walk_next(&walk, &id);) {
+        const ObjectId lock = objects_lock_of(usage->objects, id);
+        HoldId hold;
+        if (lock == NO_ID || sums->groups[lock] == NO_ID || !counts(usage->holds, id, &hold))
+            continue;
+        add_figures(figures_for(sums, id, lock), hold == NO_ID
+                                                     ? figures_of_attempt(usage->tree, &waiting, id)
+                                                     : figures_of_hold(usage->holds, hold));
+    }
+}
+
+static int compare_first_members(const void *left, const void *right)
+{
+    const LockCell *a = left, *b = right;
+    return COMPARE(a->first, b->first);
+}
+
 /* Of LockCell. Adds the identities of the members' locks to `taken`. */
 static GArray *sum_members(const LockUsage *usage, const LockIdentities *identities,
                            const Bitset *members, const uint32_t *groups, Bitset *taken)
 {
     g_auto(CellIndex) index = cell_index_new(objects_count(usage->objects));
-    g_autoptr(Waiting) waiting = NULL;
     g_autoptr(Bitset) calls = bitset_copy(members);
     bitset_intersect(calls, tree_recorded_calls(usage->tree));
-    BitsetWalk walk = bitset_walk(calls);
-    for (InvocationId id; bitset_walk_next(&walk, &id);) {
-        const ObjectId lock = objects_lock_of(usage->objects, id);
-        HoldId hold;
-        if (lock == NO_ID || groups[lock] == NO_ID || !counts(usage->holds, id, &hold))
-            continue;
-        bitset_add(taken, lock_identity_of(identities, id));
-        LockCell *cell = find_cell(&index, lock, tree_thread_of(usage->tree, id),
-                                   objects_user_of(usage->objects, id));
-        add_figures(&cell->figures, hold == NO_ID ? figures_of_attempt(usage->tree, &waiting, id)
-                                                  : figures_of_hold(usage->holds, hold));
-    }
+    const MemberSums sums = {usage, identities, groups, &index, calls, taken};
+    sum_plain_holds(&sums);
+    sum_other_calls(&sums);
+    g_array_sort(index.cells, compare_first_members);
     return g_array_ref(index.cells);
 }
 
