@@ -1,5 +1,6 @@
 #include "graphsh/requests/request_shapes.h"
 
+#include "common/id_table.h"
 #include "common/order.h"
 #include "graphsh/requests/request_paths.h"
 #include "graphsh/requests/start_up.h"
@@ -12,15 +13,12 @@ struct Shapes {
     ShapeId *of_request; /* by RequestId */
 };
 
-typedef struct {
-    PathHashes hashes;
-    RequestId id;
-} HashedRequest;
-
 /* The requests that have the very same stacks. */
 typedef struct {
-    const HashedRequest *first;
+    uint64_t outline;
+    RequestId first;
     uint32_t count;
+    uint32_t number; /* in order of `first` */
 } PathVariant;
 
 /* The variants that become one shape. */
@@ -30,38 +28,28 @@ typedef struct {
     uint32_t count, number;
 } VariantGroup;
 
-static int compare_hashes(const void *left, const void *right)
-{
-    const HashedRequest *a = left, *b = right;
-    return COMPARE(a->hashes.outline, b->hashes.outline)
-               ?: COMPARE(a->hashes.stacks, b->hashes.stacks);
-}
-
-static GArray *hash_requests(const PathReader *reader, uint32_t count)
-{
-    g_autofree PathHashes *hashes = path_reader_hash_all(reader);
-    GArray *hashed = g_array_sized_new(false, false, sizeof(HashedRequest), count);
-    for (RequestId id = 0; id < count; id++)
-        g_array_append_vals(hashed, &(HashedRequest){hashes[id], id}, 1);
-    g_array_sort(hashed, compare_hashes);
-    return hashed;
-}
-
 static int compare_variants(const void *left, const void *right)
 {
     const PathVariant *a = left, *b = right;
-    const int order = COMPARE(a->first->hashes.outline, b->first->hashes.outline);
-    return order ?: COMPARE(b->count, a->count) ?: COMPARE(a->first->id, b->first->id);
+    return COMPARE(a->outline, b->outline) ?: COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
 }
 
-/* By outline, and within one the commonest first. */
-static GArray *list_variants(const GArray *hashed)
+/* By outline, and within one the commonest first. Leaves the number of each request's variant in
+ * `variant_of`. */
+static GArray *list_variants(const PathReader *reader, uint32_t requests, uint32_t *variant_of)
 {
+    g_autofree PathHashes *hashes = path_reader_hash_all(reader);
+    g_autoptr(GHashTable) numbers = id_table_new();
     GArray *variants = ARRAY_OF(PathVariant);
-    FOR_EACH(HashedRequest, request, hashed) {
-        if (variants->len == 0 || compare_hashes(request - 1, request) != 0)
-            g_array_append_vals(variants, &(PathVariant){request, 0}, 1);
-        g_array_index(variants, PathVariant, variants->len - 1).count++;
+    for (RequestId id = 0; id < requests; id++) {
+        uint32_t number = id_table_get(numbers, hashes[id].outline, hashes[id].stacks);
+        if (number == NO_ID) {
+            number = variants->len;
+            id_table_set(numbers, hashes[id].outline, hashes[id].stacks, number);
+            g_array_append_vals(variants, &(PathVariant){hashes[id].outline, id, 0, number}, 1);
+        }
+        g_array_index(variants, PathVariant, number).count++;
+        variant_of[id] = number;
     }
     g_array_sort(variants, compare_variants);
     return variants;
@@ -108,26 +96,29 @@ static void clear_group(void *element)
 static GArray *group_requests(Context *context, uint32_t *group_of)
 {
     g_autoptr(PathReader) reader = path_reader_new(context);
-    g_autoptr(GArray) hashed = hash_requests(reader, requests_count(context_requests(context)));
-    g_autoptr(GArray) variants = list_variants(hashed);
+    const uint32_t requests = requests_count(context_requests(context));
+    g_autofree uint32_t *variant_of = g_new(uint32_t, requests + 1);
+    g_autoptr(GArray) variants = list_variants(reader, requests, variant_of);
+    g_autofree uint32_t *group_of_variant = no_ids_new(variants->len);
     g_autoptr(Bitset) marked = bitset_new(tree_summary(context->tree)->functions);
     GArray *groups = ARRAY_OF(VariantGroup);
     g_array_set_clear_func(groups, clear_group);
     uint32_t first_of_outline = 0;
     FOR_EACH(PathVariant, variant, variants) {
-        if (groups->len > 0 && variant[-1].first->hashes.outline != variant->first->hashes.outline)
+        if (groups->len > 0 && variant[-1].outline != variant->outline)
             first_of_outline = groups->len;
-        g_autoptr(GArray) functions = path_reader_list_functions(reader, variant->first->id);
+        g_autoptr(GArray) functions = path_reader_list_functions(reader, variant->first);
         uint32_t number = find_group(groups, first_of_outline, functions, marked);
         if (number == NO_ID) {
             number = groups->len;
-            const VariantGroup group = {g_array_ref(functions), variant->first->id, 0, number};
+            const VariantGroup group = {g_array_ref(functions), variant->first, 0, number};
             g_array_append_val(groups, group);
         }
         g_array_index(groups, VariantGroup, number).count += variant->count;
-        for (uint32_t i = 0; i < variant->count; i++)
-            group_of[variant->first[i].id] = number;
+        group_of_variant[variant->number] = number;
     }
+    for (RequestId id = 0; id < requests; id++)
+        group_of[id] = group_of_variant[variant_of[id]];
     return groups;
 }
 
