@@ -1,4 +1,5 @@
 /* Sorts the transfers into flows, and judges what is known of each. */
+#include "common/column.h"
 #include "common/order.h"
 #include "graphsh/traffic/matching.h"
 
@@ -148,7 +149,7 @@ void flows_match(Traffic *traffic, GArray *deliveries)
     g_autofree uint32_t *bounds = g_new0(uint32_t, buckets + 1);
     g_autofree uint32_t *order =
         transfers_fill_buckets(traffic, flow_bucket_of, traffic, bounds, buckets);
-    g_autoptr(GArray) gathered = ARRAY_OF(Transfer);
+    g_autoptr(GArray) gathered = column_array_new(Transfer, bounds[buckets]);
     for (EndId id = 0; id < traffic->ends->len; id++) {
         const uint32_t *bound = &bounds[(size_t)id * KINDS];
         Flow flow = {.traffic = traffic,
