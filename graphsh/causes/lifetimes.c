@@ -40,19 +40,35 @@ static bool saw_an_end(const TreeCall *call)
     return (call->flags & CALL_RETURNED) && call->result == 0;
 }
 
-static void find_spans(const Lifetimes *lifetimes)
+/* For the threads whose first stack is cut short. */
+static void find_later_roots(const Lifetimes *lifetimes)
 {
     const CallTree *tree = lifetimes->tree;
     BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
     for (InvocationId id; bitset_walk_next(&calls, &id);) {
         Lifetime *own = &lifetimes->threads[tree_thread_of(tree, id)];
-        if (G_UNLIKELY(!own->seen))
-            *own = (Lifetime){
-                .root = NO_ID, .exit = NO_ID, .first_ns = tree_start_ns(tree, id), .seen = true};
-        if (G_UNLIKELY(own->root == NO_ID))
+        if (own->root == NO_ID)
             own->root = whole_root_of(tree, id);
-        own->last = id;
     }
+}
+
+static void find_spans(const Lifetimes *lifetimes)
+{
+    const CallTree *tree = lifetimes->tree;
+    const CallExtent *extents = tree_call_extents(tree);
+    bool lacks_roots = false;
+    for (TreeThreadId id = 0; id < tree_summary(tree)->threads; id++) {
+        if (extents[id].count == 0)
+            continue;
+        lifetimes->threads[id] = (Lifetime){.root = whole_root_of(tree, extents[id].first),
+                                            .exit = NO_ID,
+                                            .last = extents[id].last,
+                                            .first_ns = tree_start_ns(tree, extents[id].first),
+                                            .seen = true};
+        lacks_roots |= lifetimes->threads[id].root == NO_ID;
+    }
+    if (lacks_roots)
+        find_later_roots(lifetimes);
 }
 
 static void see_call(const Lifetimes *lifetimes, InvocationId id)

@@ -67,6 +67,25 @@ const Bitset *tree_calls_but_instant_locks(const CallTree *tree)
     return tree_index(tree, &index);
 }
 
+static void *find_call_extents(const CallTree *tree)
+{
+    CallExtent *extents = g_new0(CallExtent, tree_summary(tree)->threads + 1);
+    BitsetWalk calls = bitset_walk(tree_recorded_calls(tree));
+    for (InvocationId id; bitset_walk_next(&calls, &id);) {
+        CallExtent *extent = &extents[tree_thread_of(tree, id)];
+        if (G_UNLIKELY(extent->count++ == 0))
+            extent->first = id;
+        extent->last = id;
+    }
+    return extents;
+}
+
+const CallExtent *tree_call_extents(const CallTree *tree)
+{
+    static const TreeIndex index = {find_call_extents};
+    return tree_index(tree, &index);
+}
+
 TimeBlock time_block_from(const CallTree *tree, InvocationId call)
 {
     const InvocationId end = MIN(call + TIME_BLOCK_INVOCATIONS, tree_summary(tree)->invocations);

@@ -28,6 +28,15 @@ const Bitset *tree_recorded_calls(const CallTree *tree);
 /* Those that are no instant lock calls, for the passes that have no use for these. */
 const Bitset *tree_calls_but_instant_locks(const CallTree *tree);
 
+/* One thread's recorded calls. If it has none, all is 0. */
+typedef struct {
+    InvocationId first, last;
+    uint32_t count;
+} CallExtent;
+
+/* By thread. */
+const CallExtent *tree_call_extents(const CallTree *tree);
+
 /* Invocations come in order of time, so a pass can look at the time once for a block of them. It
  * begins with all 0. */
 typedef struct {

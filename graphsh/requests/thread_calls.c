@@ -150,22 +150,17 @@ static Bitset *find_passed(Context *context)
     return passed;
 }
 
-/* Adds each thread's share of some calls to the entry after its own. */
-static void count_by_thread(const CallTree *tree, const Bitset *set, CallIndex *first)
+static void make_room(ThreadCalls *calls, const Bitset *passed)
 {
-    BitsetWalk walk = bitset_walk(set);
-    for (InvocationId id; bitset_walk_next(&walk, &id);)
-        first[tree_thread_of(tree, id) + 1]++;
-}
-
-static void make_room(ThreadCalls *calls, const Bitset *kept, const Bitset *passed)
-{
+    const CallExtent *extents = tree_call_extents(calls->tree);
     calls->first = g_new0(CallIndex, calls->threads + 1);
     calls->first_passed = g_new0(CallIndex, calls->threads + 1);
-    count_by_thread(calls->tree, kept, calls->first);
-    count_by_thread(calls->tree, passed, calls->first_passed);
+    BitsetWalk walk = bitset_walk(passed);
+    for (InvocationId id; bitset_walk_next(&walk, &id);)
+        calls->first_passed[tree_thread_of(calls->tree, id) + 1]++;
     for (TreeThreadId thread = 0; thread < calls->threads; thread++) {
-        calls->first[thread + 1] += calls->first[thread];
+        calls->first[thread + 1] =
+            calls->first[thread] + extents[thread].count - calls->first_passed[thread + 1];
         calls->first_passed[thread + 1] += calls->first_passed[thread];
     }
     calls->all = column_new(ThreadCall, calls->first[calls->threads]);
@@ -224,7 +219,7 @@ static void *thread_calls_new(Context *context)
     bitset_subtract(kept, passed);
     ThreadCalls *calls = g_new(ThreadCalls, 1);
     *calls = (ThreadCalls){.tree = tree, .threads = tree_summary(tree)->threads};
-    make_room(calls, kept, passed);
+    make_room(calls, passed);
     list_kept(calls, kept);
     list_passed(calls, passed);
     /* This comes last, so that another thread can find the exchanges meanwhile. */
