@@ -12,7 +12,7 @@ typedef struct {
     ObjectId original;    /* the one that a fork copied it from, or NO_ID */
     uint32_t mapping;     /* the index of the one that it lies in, or NO_ID */
     uint32_t layout;      /* layouts_advance() when that was last checked */
-    InvocationId last;    /* its latest call, unless it is in shared memory */
+    InvocationId last;    /* its latest call, unless it is initialised or in shared memory */
     const char *own_name; /* the program's own name for it, or NULL */
     bool is_own_lock;
     bool initialised;          /* by its first call */

@@ -302,7 +302,10 @@ __attribute__((always_inline)) static inline ObjectId find_recent(Finder *finder
         life_of(finder->objects, recent->object)->end_ns == UINT64_MAX;
     if (G_UNLIKELY(!is_valid) && !refresh(finder, recent, id, address))
         return NO_ID;
-    life_of(finder->objects, recent->object)->last = id;
+    /* The next call's reads would wait for this write, so it is left out where it is of no use. */
+    Life *life = life_of(finder->objects, recent->object);
+    if (!life->initialised)
+        life->last = id;
     return recent->object;
 }
 
