@@ -3,8 +3,8 @@
 #include "collector/os/procfs.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -80,18 +80,31 @@ bool mapped_code_is_module(const MappedCode *code)
     return code->inode || g_str_equal(code->path, "[vdso]");
 }
 
+/* Moves past a number and the character that must end it. */
+static bool take_number(char **at, int base, char separator, uint64_t *number)
+{
+    *number = strtoull(*at, at, base);
+    return *(*at)++ == separator;
+}
+
+/* A thread of the program may be waiting for this, and sscanf() is several times slower. */
 bool mapped_code_parse(char *line, MappedCode *code)
 {
-    char rights[5];
-    unsigned major = 0, minor = 0;
-    int path_at = 0;
-    if (sscanf(line, "%lx-%lx %4s %lx %x:%x %lu %n", &code->start, &code->end, rights,
-               &code->offset, &major, &minor, &code->inode, &path_at) != 7)
+    enum { RIGHTS = sizeof "rwxp" - 1 };
+    if (!take_number(&line, 16, '-', &code->start) || !take_number(&line, 16, ' ', &code->end) ||
+        strcspn(line, " ") != RIGHTS)
         return false;
-    code->device = makedev(major, minor);
+    const char *rights = line;
+    line += RIGHTS;
+    uint64_t major = 0, minor = 0;
+    if (!take_number(&line, 16, ' ', &code->offset) || !take_number(&line, 16, ':', &major) ||
+        !take_number(&line, 16, ' ', &minor))
+        return false;
+    code->inode = strtoull(line, &line, 10);
+    code->device = makedev((unsigned)major, (unsigned)minor);
     code->is_writable = rights[1] == 'w';
     code->is_executable = rights[2] == 'x';
     code->is_shared = rights[3] == 's';
-    code->path = mapped_code_trim_path(g_strchomp(line + path_at));
+    code->path = mapped_code_trim_path(g_strchomp(line + strspn(line, " ")));
     return true;
 }
