@@ -21,16 +21,35 @@ static uint64_t entry_of(const ColdParts *parts, uint64_t address)
     return functions_entry_of(binary_functions(parts->binary), address);
 }
 
+/* From one unwind entry's start up to the next one's. */
+typedef struct {
+    uint64_t start, end;
+} Span;
+
+static Span span_around(const GArray *entries, uint64_t address)
+{
+    const guint next = sorted_from(entries, address + 1);
+    return (Span){next > 0 ? g_array_index(entries, uint64_t, next - 1) : 0,
+                  next < entries->len ? g_array_index(entries, uint64_t, next) : UINT64_MAX};
+}
+
+static bool is_in(Span span, uint64_t address)
+{
+    return address >= span.start && address < span.end;
+}
+
 ColdParts *cold_parts_find(Binary *binary)
 {
     ColdParts *parts = g_new(ColdParts, 1);
     *parts = (ColdParts){binary, functions_entries(binary_functions(binary)), ARRAY_OF(FarJump),
                          g_hash_table_new(NULL, NULL)};
     g_autoptr(GArray) jumps = parts->entries ? code_scan_jumps(binary_image(binary)) : NULL;
+    Span from = {0}; /* most jumps are in the same entry as the one before */
     for (guint i = 0; jumps && i < jumps->len; i++) {
         const FarJump *jump = &g_array_index(jumps, FarJump, i);
-        if (image_is_code(binary_image(binary), jump->target) &&
-            entry_of(parts, jump->target) != entry_of(parts, jump->next - 1))
+        if (!is_in(from, jump->next - 1))
+            from = span_around(parts->entries, jump->next - 1);
+        if (!is_in(from, jump->target) && image_is_code(binary_image(binary), jump->target))
             g_array_append_val(parts->crossings, *jump);
     }
     sorted_sort(parts->crossings);
