@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -170,9 +171,15 @@ def tcp_sockets(pid="self"):
 
 
 def is_listening(port, pid="self"):
-    """Asks the kernel, as a trial connection would show in the server's trace."""
-    return any(row[1].endswith(f"0100007F:{port:04X}") and row[3] == "0A"
-               for row in tcp_sockets(pid))
+    """Asks the kernel, as a trial connection would show in the server's trace. Its tables begin
+    with the listeners, and may go on with thousands of closed connections."""
+    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
+        with table.open() as lines:
+            lines.readline()
+            listeners = itertools.takewhile(lambda row: row[3] == "0A", map(str.split, lines))
+            if any(row[1].endswith(f"0100007F:{port:04X}") for row in listeners):
+                return True
+    return False
 
 
 @contextlib.contextmanager
