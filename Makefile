@@ -15,6 +15,9 @@ library_libs = $(shell pkg-config --libs $(1) 2>/dev/null)
 sources_in = $(shell find $(1) -name '*.c' \( ! -path '*/arch/*' -o -path '*/arch/$(ARCH)/*' \))
 objects_in = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(call sources_in,$(1))))
 
+# Trying the built-in rules on every source and header would take most of a second.
+MAKEFLAGS += --no-builtin-rules
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .PHONY: all clean
@@ -27,7 +30,7 @@ all: $(PRODUCTS)
 
 $(BUILD)/obj/%.o: %.c | check-packages
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) $(PRECOMPILED) -MMD -MP -c $< -o $@
 
 clean:
 	rm -rf $(BUILD)
