@@ -199,8 +199,11 @@ def test_a_watched_function_is_entered_once_though_its_stack_grows(shop, trace):
 def test_a_sample_goes_to_the_goroutine_that_was_running(shop, trace):
     with watching(shop.pid, trace, "--sample", 1999):
         load(shop.port, ["compute"], 1)
-    handlers, beneath = harness.graphsh_json(
-        trace, "put main.compute G H; list H; put main.crunch G C; list C")
+    # A sample in the handler of Go's preemption signal is cut, and stays with its thread.
+    handlers, crunches, cut = harness.graphsh_json(
+        trace, "put main.compute G H; list H; put main.crunch G C; list C; "
+               'put "::[cut]" G X; forward X G; list X')
+    beneath = [item for item in crunches if item["id"] not in {each["id"] for each in cut}]
     assert len(handlers) == CONNECTIONS
     assert {item["thread"] for item in beneath} == {
         item["thread"] for item in handlers}
