@@ -68,11 +68,18 @@ static bool find_mailboxes(MailboxFinder *finder)
     return has_any;
 }
 
+/* A program may begin to shut down before its last replies are written. So a call after the last
+ * read says nothing about requests, if others have been served without it. */
 static bool is_during_request(const Evidence *evidence, InvocationId id)
 {
     const uint64_t time_ns = tree_start_ns(evidence->tree, id);
-    return evidence_open_requests(evidence, evidence_process_of(evidence, id), time_ns, time_ns)
-               .count > 0;
+    const ProcessNumber process = evidence_process_of(evidence, id);
+    const OpenRequests open = evidence_open_requests(evidence, process, time_ns, time_ns);
+    if (open.count == 0)
+        return false;
+    const RequestId first = evidence->spans[evidence->first_span[process]].request;
+    return open.end < evidence->first_span[process + 1] ||
+           evidence->requests[first].end_ns >= time_ns;
 }
 
 /* A mutex that its reader locks too is an ordinary queue's, whose takes are recorded. */

@@ -50,8 +50,12 @@ def application_behind_a_mailbox(is_locked, second_read="read"):
     return server
 
 
-def test_a_request_that_is_posted_to_a_busy_thread_shares_that_threads_work(trace):
-    followed = follow_all(application_behind_a_mailbox(is_locked=True), trace)
+@pytest.mark.parametrize("shuts_down", [False, True])
+def test_a_request_that_is_posted_to_a_busy_thread_shares_that_threads_work(trace, shuts_down):
+    server = application_behind_a_mailbox(is_locked=True)
+    if shuts_down:  # It posts to itself before its last replies are written.
+        hold(server, "terminate", 40065, MAILBOX, 1)
+    followed = follow_all(server, trace)
     assert len(followed) == 8
     for request, names in followed:
         assert {name for name in names if "round" in name} == {f"round{request['id'] // 2}"}
