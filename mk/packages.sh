@@ -13,6 +13,8 @@ fi
 
 # shellcheck disable=SC2016 # the fields are dpkg-query's
 installed=$(dpkg-query --show --showformat='${db:Status-Status}:${Package} ' "$@" 2>/dev/null || true)
+# While dpkg works on another package, one that is installed passes through other states.
+installed=$(echo "$installed" | sed -E 's/(triggers-[a-z]+|half-configured):/installed:/g')
 for package; do
     shift
     case " $installed" in

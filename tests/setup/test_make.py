@@ -12,7 +12,7 @@ MOCKS = {
         for package; do
             case " $MISSING " in
             *" $package "*) printf 'config-files:%s ' "$package" ;;
-            *) printf 'installed:%s ' "$package" ;;
+            *) printf '%s:%s ' "${STATE:-installed}" "$package" ;;
             esac
         done""",
     "apt-get": 'echo "apt-get $*"',
@@ -62,6 +62,7 @@ def test_only_missing_packages_are_installed_and_they_are_named(mocked_path, use
     assert install.startswith(f"{prefix} install") and install.endswith(" g++ omniidl")
 
 
-def test_apt_is_left_alone_when_nothing_is_missing(mocked_path):
-    result = make("packages-for-test", PATH=mocked_path, USER_ID="1000")
+@pytest.mark.parametrize("state", ["installed", "triggers-pending", "half-configured"])
+def test_apt_is_left_alone_when_nothing_is_missing(mocked_path, state):
+    result = make("packages-for-test", PATH=mocked_path, USER_ID="1000", STATE=state)
     assert (result.stdout, result.stderr) == ("", "")
